@@ -1,8 +1,8 @@
 // The CUDA back end: opening a GPU, and its memory.
 #include <stdio.h>
 
-#include "capture/gpu.h"
-#include "capture/queue.h"
+#include "capture/gpu/gpu.h"
+#include "capture/launch/queue.h"
 
 // Destroying a library's handle synchronises the device, which would spoil a capture by any engine of the process.
 static pthread_rwlock_t captures = PTHREAD_RWLOCK_INITIALIZER;

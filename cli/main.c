@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job.h"
+#include "common/job.h"
 
 enum { EXIT_USAGE = 2 };
 

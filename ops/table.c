@@ -1,5 +1,5 @@
 // The table of built-in ops.
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 
 #define ADDRESS(name) &weft_op_##name,
 static const weft_op_def_t *const ops[] = {WEFT_BUILTIN_OPS(ADDRESS) NULL};

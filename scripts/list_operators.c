@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/formats/onnx/operators.h"
-#include "runtime/ir/op.h"
+#include "runtime/ir/graph/op.h"
 
 enum { LINE_WIDTH = 120 };
 

@@ -1,7 +1,7 @@
 // Views of a value of static type that the rearranging ops are spelt with.
 #pragma once
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 // Reverses one axis.
 weft_ir_value_t *weft_build_flip(weft_graph_t *graph, weft_ir_value_t *x, int64_t axis);

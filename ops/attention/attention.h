@@ -3,8 +3,8 @@
 // "guard", a row whose every key is masked by -inf gives zeros instead of NaN.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 enum { WEFT_ATTENTION_WIDEST_HEAD = 256 };
 

@@ -1,5 +1,5 @@
 // Attention as generated kernels. Their source depends on the type and the size of a head, and on no length.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/attention/attention.h"
 
 enum { QUERY = WEFT_ATTENTION_QUERY, KEY = WEFT_ATTENTION_KEY, MASK = WEFT_ATTENTION_MASK };

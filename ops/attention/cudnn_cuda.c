@@ -1,7 +1,7 @@
 // Attention through cuDNN.
 #include <math.h>
 
-#include "capture/cudnn_graph.h"
+#include "capture/cudnn/cudnn_graph.h"
 #include "ops/attention/attention.h"
 
 static int64_t key_count(const weft_ir_node_t *node) {

@@ -1,7 +1,7 @@
 // What the layers around attention share: cutting hidden states into heads, and masks from positions.
 #pragma once
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 // Sees a float input as [B, H, S, D]. It is that already, or [B, S, H * D] with `heads` giving H.
 weft_status_t weft_heads_type(const weft_ir_node_t *node, uint32_t input, int64_t heads, weft_type_t *out_type);

@@ -1,7 +1,7 @@
 // The rotation of pairs, which its expansion defines.
 #include "ops/attention/rotate.h"
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static weft_status_t rotate_infer(const weft_ir_node_t *node) {
   for (uint32_t i = 0; i < node->input_count; i++) WEFT_TRY(weft_expect_float(node, i));

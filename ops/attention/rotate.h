@@ -2,8 +2,8 @@
 // counts from the end, and the tables broadcast. An optional second tensor turns by the same angles.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 // The input that becomes an output.
 static inline weft_ir_value_t *weft_rotated_input(const weft_ir_node_t *node, uint32_t output) {

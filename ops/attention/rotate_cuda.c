@@ -1,5 +1,5 @@
 // The rotation of pairs as a generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/attention/rotate.h"
 
 enum { OUTPUT, X, COSINES, SINES, OPERANDS };

@@ -1,7 +1,7 @@
 // Concat's shape rule and reference.
 #include "ops/concat/concat.h"
 
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // What one kernel's arguments can describe.
 enum { MOST_PARTS = 16 };

@@ -1,8 +1,8 @@
 // Joining tensors along an axis.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 // The part of `output` that an input of type `part` fills. Moves `position`, which starts at 0, past it.
 weft_layout_t weft_concat_part(const weft_ir_node_t *node, const weft_layout_t *output, const weft_type_t *part,

@@ -1,5 +1,5 @@
 // Concat as one generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/concat/concat.h"
 
 static weft_loop_t part_loop(const weft_ir_node_t *node, uint32_t index, int64_t *position, int64_t *out_offset) {

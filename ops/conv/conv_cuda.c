@@ -1,6 +1,6 @@
 // Convolution through cuDNN, with its epilogue fused there or in a kernel after it; or as a generated kernel.
-#include "capture/cudnn_graph.h"
-#include "capture/kernel.h"
+#include "capture/cudnn/cudnn_graph.h"
+#include "capture/kernels/kernel.h"
 #include "ops/conv/conv.h"
 
 static int stage_count(const weft_ir_node_t *node) {

@@ -1,5 +1,5 @@
 // Which convolutions the depthwise kernel takes, and how many channels it gives a thread.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/conv/conv.h"
 
 // A thread holds its filters and as many pixels in registers.

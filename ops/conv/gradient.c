@@ -1,6 +1,6 @@
 // Convolution's gradients. Each is a convolution too, so they need no kernel of their own and no atomic sums.
 #include "ops/conv/conv.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // How far into the input the last window reaches. It may stop short of the end, or pass it.
 static int64_t reach_of(const weft_window_axis_t *axis) {

@@ -1,7 +1,7 @@
 // An ungrouped convolution as a tiled product of its patches, which are gathered on their way to shared memory.
 #include "ops/product/tiles.h"
 
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/conv/conv.h"
 
 enum { CHUNK_CHANNELS = 8, FARTHEST_REACH = 1 << 30 };

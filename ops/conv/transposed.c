@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "ops/conv/conv.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 enum { MOST_PHASE_TAPS = 1 << 22 };
 

@@ -1,7 +1,7 @@
 // Registering a custom op, and calling its callbacks.
 #include "ops/custom/custom.h"
 
-#include "capture/native.h"
+#include "capture/emit/native.h"
 #include "runtime/base/context.h"
 
 static weft_status_t call_with(const weft_ir_node_t *node, void *const *addresses, weft_custom_invoke_t *invoke,

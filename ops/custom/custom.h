@@ -1,7 +1,7 @@
 // The application's own ops. Each is a record like any other, whose row is its weft_custom_op_t.
 #pragma once
 
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
 #include "weft/custom.h"
 
 // Calls one of the op's callbacks on a node. `addresses` has one for each operand, or is NULL for the shape rule.

@@ -1,6 +1,6 @@
 // A fused group of element-wise nodes. Its region holds the members, and has one output.
 #include "ops/elementwise/elementwise.h"
-#include "runtime/ir/evaluate.h"
+#include "runtime/ir/build/evaluate.h"
 
 static weft_status_t chain_infer(const weft_ir_node_t *node) {
   *weft_output_type(node) = node->regions[0]->outputs.items[0].value->type;

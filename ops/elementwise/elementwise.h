@@ -1,8 +1,8 @@
 // An element-wise op is one row: an expression in a, b and c that the host and the device both compile.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 // Computes `count` results from three runs of numbers, of which it reads as many as it has inputs.
 typedef void weft_row_function_t(int64_t count, const weft_number_t *as, const weft_number_t *bs,

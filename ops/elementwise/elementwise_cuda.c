@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "capture/cudnn_graph.h"
-#include "capture/kernel.h"
+#include "capture/cudnn/cudnn_graph.h"
+#include "capture/kernels/kernel.h"
 #include "ops/elementwise/elementwise.h"
 
 enum { PACK = 4 };

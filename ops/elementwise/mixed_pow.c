@@ -1,5 +1,5 @@
 // A power whose exponent may have another type than its base. The result has the type of the base.
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static weft_status_t mixed_pow_infer(const weft_ir_node_t *node) {
   weft_type_t type = node->inputs[0]->type;

@@ -3,7 +3,7 @@
 
 #include "ops/elementwise/functions.cuh"
 #include "ops/elementwise/row.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 bool weft_row_keeps_floats(const weft_op_def_t *op) {
   if (!(op->traits & WEFT_OP_ELEMENTWISE)) return false;

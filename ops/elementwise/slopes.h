@@ -1,7 +1,7 @@
 // What other families' gradient rules use of the element-wise ones.
 #pragma once
 
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // a * b, but 0 where either is 0, even if the other is not finite. So a NaN that the graph discards stays out of its
 // gradients.

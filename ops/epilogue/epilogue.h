@@ -6,8 +6,8 @@
 // by its argument, as in x * sigmoid(1.702 x). ops/product/product.h has what only a product can do.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 #define WEFT_EPILOGUE_ATTRIBUTES \
   "activation:string low:float high:float operands:floats self_gated:int residual_last:int"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/epilogue/epilogue.h"
 

@@ -1,6 +1,6 @@
 // The gradient of an epilogue's activation, through the rule of each of its stages.
 #include "ops/epilogue/epilogue.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 weft_status_t weft_activation_gradient(weft_graph_t *graph, const weft_activation_t *activation,
                                        weft_ir_value_t *argument, weft_ir_value_t *given,

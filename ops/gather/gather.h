@@ -2,8 +2,8 @@
 // along `depth` axes by as many indices.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 enum { WEFT_GATHER_OUTPUT, WEFT_GATHER_DATA, WEFT_GATHER_INDICES };
 

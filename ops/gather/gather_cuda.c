@@ -1,5 +1,5 @@
 // The gather ops as one generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/gather/gather.h"
 
 static bool gather_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {

@@ -1,7 +1,7 @@
 // The gradient of a gather is a scatter that adds, which sorts its indices and so gives the same bits at every launch.
 #include "ops/arrange/arrange.h"
 #include "ops/gather/gather.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // Adds each of `updates`, along its first axis, to the one of `count` rows of zeros that `places` names.
 static weft_ir_value_t *add_to_rows(weft_graph_t *graph, int64_t count, weft_ir_value_t *places,

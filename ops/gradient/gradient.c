@@ -1,5 +1,6 @@
-// The node that stands for an op's gradient rule until the dimensions are bound. runtime/ir/backward.h describes it.
-#include "runtime/ir/backward.h"
+// The node that stands for an op's gradient rule until the dimensions are bound. runtime/ir/build/backward.h describes
+// it.
+#include "runtime/ir/build/backward.h"
 
 static const weft_op_def_t *forward_op(const weft_ir_node_t *node) {
   return weft_op_find(weft_attribute_string(node->attributes, "gradient_of", ""));

@@ -1,5 +1,5 @@
 // The negative log likelihood of targets[N, ...] under scores[N, C, ...], with optional weights[C].
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 enum { SCORES, TARGETS, WEIGHTS };
 

@@ -1,8 +1,8 @@
 // The nodes that a CUDA graph has by nature, and what their attributes say.
 #pragma once
 
-#include "capture/native.h"
-#include "runtime/ir/builtin.h"
+#include "capture/emit/native.h"
+#include "runtime/ir/graph/builtin.h"
 
 // An op whose outputs, if any, are the next versions of the inputs that it writes.
 #define WEFT_NATIVE_TRAITS (WEFT_OP_STRUCTURED | WEFT_OP_EFFECT)

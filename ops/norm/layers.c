@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static double epsilon_of(const weft_ir_node_t *node) {
   return weft_attribute_float(node->attributes, "epsilon", 1e-5);

@@ -1,7 +1,7 @@
 // The norms that only divide: by a vector's length, or by the response of neighbouring channels.
 #include <inttypes.h>
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static weft_status_t lp_norm_infer(const weft_ir_node_t *node) {
   int32_t axis;

@@ -1,7 +1,7 @@
 // The fused norm, which its expansion defines.
 #include "ops/norm/norm.h"
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static weft_status_t norm_infer(const weft_ir_node_t *node) {
   for (uint32_t i = 0; i < node->input_count; i++) WEFT_TRY(weft_expect_float(node, i));

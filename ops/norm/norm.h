@@ -5,8 +5,8 @@
 // `shift`, stands for x.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 // One block holds a row in registers, so wider rows run decomposed.
 enum { WEFT_NORM_WIDEST = 16384, WEFT_NORM_MOST_PARTS = 8 };

@@ -1,5 +1,5 @@
 // The fused norm as a generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/norm/norm.h"
 
 enum { OPERANDS = WEFT_NORM_INPUTS + 2, LOAD_BYTES = 16, USUAL_ITEMS = 4 };

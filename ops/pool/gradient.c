@@ -2,7 +2,7 @@
 #include "ops/arrange/arrange.h"
 #include "ops/conv/conv.h"
 #include "ops/pool/pool.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 static bool overlaps(const weft_window_t *window) {
   for (const weft_window_axis_t *axis = window->axes; axis < window->axes + WEFT_WINDOW_AXES; axis++) {

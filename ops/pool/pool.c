@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static weft_status_t read_window(const weft_ir_node_t *node, weft_window_t *out_window) {
   const weft_attribute_t *taps = weft_attributes_find(node->attributes, "kernel_shape");

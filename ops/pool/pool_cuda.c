@@ -1,6 +1,6 @@
 // Pooling through cuDNN, or as a generated kernel.
-#include "capture/cudnn_graph.h"
-#include "capture/kernel.h"
+#include "capture/cudnn/cudnn_graph.h"
+#include "capture/kernels/kernel.h"
 #include "ops/pool/pool.h"
 
 // cuDNN has no dilation, needs every window to touch the input, and would count a partial window's extra padding.

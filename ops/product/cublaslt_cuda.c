@@ -1,5 +1,5 @@
 // The product through cuBLASLt. Its epilogues need a column-major result, so it computes the transpose: b' a'.
-#include "capture/library.h"
+#include "capture/driver/library.h"
 #include "ops/product/product.h"
 
 // Batch axes beyond the innermost become separate calls.

@@ -1,6 +1,6 @@
 // Einstein summation. Operands are joined two at a time: by `product` if they share a label that is summed.
 #include "ops/product/equation.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 // A value and the label of each of its axes. No label repeats and no axis has size 1, so nothing broadcasts.
 typedef struct term {

@@ -1,7 +1,7 @@
 // The equation of an Einstein summation, such as "...ij,...jk->...ik".
 #pragma once
 
-#include "runtime/ir/op.h"
+#include "runtime/ir/graph/op.h"
 
 // The axes of an ellipsis have the first labels, counted so that they end together. The letters follow.
 enum { WEFT_LABELS = WEFT_MAX_RANK + 2 * 26, WEFT_EQUATION_OPERANDS = 64 };

@@ -1,6 +1,6 @@
 // The gradient of a product as expansions make it: with a bias at most, since the rest of an epilogue is fused later.
 #include "ops/product/product.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 static weft_ir_value_t *transposed(weft_graph_t *graph, weft_ir_value_t *x) {
   return weft_build_swap_axes(graph, x, -1, -2);

@@ -1,6 +1,6 @@
 // The matrix products that models use, spelt with `product`.
 #include "ops/product/product.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 // A vector is one row on the left and one column on the right.
 static weft_type_t as_matrix(const weft_type_t *type, bool is_left) {

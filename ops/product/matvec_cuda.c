@@ -1,5 +1,5 @@
 // A product of a few rows as a generated kernel, and the ways to divide its work among warps.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/product/product.h"
 
 enum {

@@ -1,5 +1,5 @@
 // The product as a plain generated kernel: the last resort for what no other lowering takes.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/product/product.h"
 
 static weft_fit_t product_fit(const weft_ir_node_t *node) {

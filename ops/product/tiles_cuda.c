@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 
 // Every GPU from sm_80 on gives a block this much, and sm_90 holds two such blocks, so a kernel can fetch its weights
 // beside its producer.

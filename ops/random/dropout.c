@@ -1,6 +1,6 @@
 // Dropout. Its ratio and mode are read before launch. It drops just if it has a seed, as in a training step, and
 // training mode without one is refused. Nodes that share a seed draw apart if their attributes "draw" differ.
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 enum { X, RATIO, TRAINING, SEED };
 

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 enum { SHAPE, SEED };
 

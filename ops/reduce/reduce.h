@@ -1,8 +1,8 @@
 // Reductions, each of which folds axes with one element-wise op.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 typedef struct weft_reduction {
   const weft_op_def_t *combine;

@@ -1,5 +1,5 @@
 // The reductions as one generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/reduce/reduce.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 // The type that a statistic computes in. Its result is converted back, except for a truth.
 typedef enum domain { NUMBERS, REALS, FLOATS_ONLY, TRUTHS } domain_t;

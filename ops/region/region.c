@@ -1,9 +1,9 @@
 // The ops that own regions: child, if and while. Each region gets a plan of its own, which the back end runs.
-#include "runtime/ir/region.h"
+#include "runtime/ir/build/region.h"
 
-#include "capture/native.h"
+#include "capture/emit/native.h"
 #include "ops/region/splice.h"
-#include "runtime/ir/signature.h"
+#include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
 
 static bool is_condition(const weft_type_t *type) {

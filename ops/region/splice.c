@@ -1,7 +1,7 @@
 // A region's nodes join a graph as binding would add them: what decides a shape is folded, whatever its size.
 #include "ops/region/splice.h"
 
-#include "runtime/ir/expand.h"
+#include "runtime/ir/build/expand.h"
 #include "runtime/passes/passes.h"
 
 enum { MOST_UNROLLED_NODES = 1 << 17 };

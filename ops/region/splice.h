@@ -1,7 +1,7 @@
 // Adding the nodes of a region to a bound graph, once or many times.
 #pragma once
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 typedef struct weft_splice {
   weft_graph_t *graph;

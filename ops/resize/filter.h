@@ -1,7 +1,7 @@
 // Which elements each output of a resize reads along one axis, and with what weights.
 #pragma once
 
-#include "runtime/ir/op.h"
+#include "runtime/ir/graph/op.h"
 
 typedef struct weft_resize_axis {
   int64_t input, output;

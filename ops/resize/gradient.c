@@ -1,7 +1,7 @@
 // The gradient of resampling: each tap gives its share of an output's gradient back to the element that it read.
 #include "ops/arrange/arrange.h"
 #include "ops/resize/resample.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // Takes one axis of `given` back to its `size` in the data.
 static weft_ir_value_t *spread_back(weft_graph_t *graph, weft_ir_value_t *given, int32_t axis, int64_t size,

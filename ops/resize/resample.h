@@ -4,8 +4,8 @@
 // taps]. A tap past either end reads the nearest element, and one of weight 0 reads nothing.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 enum { WEFT_RESAMPLE_AXES = 2 };
 

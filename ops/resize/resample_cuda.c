@@ -1,5 +1,5 @@
 // Resampling as a generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/resize/resample.h"
 
 static bool resample_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {

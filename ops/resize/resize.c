@@ -4,7 +4,7 @@
 
 #include "ops/resize/filter.h"
 #include "ops/resize/resample.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 enum { ROI = 1, SCALES, SIZES };
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };

@@ -1,5 +1,5 @@
 // Running sums and products as one generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/scan/scan.h"
 

@@ -3,8 +3,8 @@
 // result needs no atomics and is the same at every launch.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 enum { WEFT_SCATTER_DATA, WEFT_SCATTER_INDICES, WEFT_SCATTER_UPDATES, WEFT_SCATTER_OPERANDS };
 

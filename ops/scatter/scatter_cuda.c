@@ -1,5 +1,5 @@
 // Scatter as one generated kernel, whose output already holds the data: see WEFT_OP_AMENDS.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/scatter/scatter.h"
 

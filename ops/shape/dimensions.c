@@ -1,5 +1,5 @@
 // Ops that let a model speak of its dimensions before they are bound: a check on them, and the positions along one.
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 // The condition is a static input, so this sees it as soon as it is known.
 static weft_status_t assert_infer(const weft_ir_node_t *node) {

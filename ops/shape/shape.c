@@ -1,7 +1,7 @@
 // Ops whose results follow from shapes and literals alone, so that no launch computes them.
 #include <math.h>
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 static int32_t shape_bound(const weft_ir_node_t *node, const char *name, int64_t otherwise) {
   int32_t rank = node->inputs[0]->type.rank;

@@ -1,6 +1,6 @@
 // Softmax through cuDNN, or as a generated kernel.
-#include "capture/cudnn_graph.h"
-#include "capture/kernel.h"
+#include "capture/cudnn/cudnn_graph.h"
+#include "capture/kernels/kernel.h"
 #include "ops/softmax/softmax.h"
 
 static weft_fit_t cudnn_fit(const weft_ir_node_t *node) {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // Values of input 0's type and their indices, `length` along the axis.
 static void set_types(const weft_ir_node_t *node, int32_t axis, int64_t length) {

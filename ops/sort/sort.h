@@ -3,8 +3,8 @@
 // values stay in order, and NaN is the largest.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 enum { WEFT_MERGE_WAYS = 16 };
 

@@ -1,5 +1,5 @@
 // A round of merging as one generated kernel.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/sort/sort.h"
 
 static bool merge_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {

@@ -1,5 +1,5 @@
-// update_state(state, next). It is no step: runtime/passes/place_state.c has other steps write the state.
-#include "runtime/ir/builtin.h"
+// update_state(state, next). It is no step: runtime/passes/lower/place_state.c has other steps write the state.
+#include "runtime/ir/graph/builtin.h"
 
 static weft_status_t update_check(const weft_ir_node_t *node) {
   WEFT_EXPECT(node->inputs[WEFT_UPDATE_STATE]->kind == WEFT_VALUE_STATE, "%s is no state",

@@ -1,5 +1,5 @@
 // Broadcasting to a shape.
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 static weft_status_t expand_infer(const weft_ir_node_t *node) {
   weft_type_t type = node->inputs[0]->type;

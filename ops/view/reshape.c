@@ -1,7 +1,7 @@
 // Ops that keep the elements in row-major order and change only the shape.
 #include <inttypes.h>
 
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 static weft_status_t identity_infer(const weft_ir_node_t *node) {
   *weft_output_type(node) = node->inputs[0]->type;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/arrange/arrange.h"
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 enum { STARTS = 1, ENDS, AXES, STEPS };
 

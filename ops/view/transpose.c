@@ -1,5 +1,5 @@
 // Reordering axes.
-#include "runtime/ir/backward.h"
+#include "runtime/ir/build/backward.h"
 
 // Output axis i is input axis `source(i)`. With no attribute the axes are reversed.
 static int64_t source(const weft_ir_node_t *node, int32_t axis) {

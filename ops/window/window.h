@@ -1,8 +1,8 @@
 // The sliding window of a convolution or a pool over [N, C, ...] tensors of 1 to 3 spatial axes.
 #pragma once
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/lowering.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 
 #define WEFT_WINDOW_ATTRIBUTES "kernel_shape:ints strides:ints pads:ints dilations:ints auto_pad:string"
 

@@ -1,5 +1,5 @@
 // A window as generated kernels and cuDNN take it.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "ops/window/window.h"
 
 void weft_window_add_arguments(weft_kernel_t *kernel, const weft_window_t *window) {

@@ -1,7 +1,7 @@
 // The engine's constants on the device. Plans that prepare the same thing from the same weights share it.
 #include "runtime/base/context.h"
+#include "runtime/engine/compute_constant.h"
 #include "runtime/engine/engine.h"
-#include "runtime/engine/prepare.h"
 
 typedef struct recipe {
   weft_digest_t digest;

@@ -2,9 +2,9 @@
 #include "runtime/engine/engine.h"
 
 #include "runtime/base/context.h"
-#include "runtime/ir/boundary.h"
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/weights.h"
+#include "runtime/ir/api/boundary.h"
+#include "runtime/ir/api/weights.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/passes/passes.h"
 
 static weft_status_t open_backend(weft_engine_t *engine, const weft_backend_t *backend) {

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "runtime/engine/backend.h"
+#include "runtime/backend/backend.h"
 
 enum { WEFT_CONSTANT_BUCKETS = 1024 };
 

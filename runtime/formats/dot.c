@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/dependencies.h"
+#include "runtime/ir/graph/builtin.h"
+#include "runtime/ir/graph/dependencies.h"
 #include "runtime/plan/plan.h"
 
 enum { LINE_CHARACTERS = 40, SHOWN_ORIGINS = 4 };

@@ -1,8 +1,8 @@
 // Cutting a graph down to what some of its values need.
 #include "runtime/formats/keep.h"
 
-#include "runtime/ir/edit.h"
-#include "runtime/ir/metadata.h"
+#include "runtime/ir/api/edit.h"
+#include "runtime/ir/graph/metadata.h"
 #include "weft/gradient.h"
 
 weft_status_t weft_graph_declare_outputs(weft_graph_t *graph, const char *const *names, const weft_value_t *values,

@@ -1,7 +1,7 @@
 // Choosing a loaded graph's outputs.
 #pragma once
 
-#include "runtime/ir/graph.h"
+#include "runtime/ir/graph/graph.h"
 
 // Declares outputs. A value that is listed again is passed through an identity, as it can be only one output.
 weft_status_t weft_graph_declare_outputs(weft_graph_t *graph, const char *const *names, const weft_value_t *values,

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "runtime/base/error.h"
-#include "runtime/ir/blob.h"
+#include "runtime/ir/tensor/blob.h"
 #include "weft/graph.h"
 
 typedef struct weft_bytes {

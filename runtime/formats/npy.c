@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/base/atomic_file.h"
 #include "runtime/base/memory.h"
-#include "runtime/formats/writer.h"
 
 enum { MAGIC_BYTES = sizeof WEFT_NPY_MAGIC - 1, VERSION_BYTES = 2, HEADER_ALIGNMENT = 64 };
 

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "runtime/engine/engine.h"
-#include "runtime/engine/replacement.h"
-#include "runtime/ir/type.h"
+#include "runtime/ir/api/match_weights.h"
+#include "runtime/ir/tensor/type.h"
 
 #define REQUIRE_FORMAT(condition, ...) WEFT_REQUIRE(condition, WEFT_ERROR_FORMAT, __VA_ARGS__)
 

@@ -1,7 +1,7 @@
 // The passes, and the pipeline that takes a user's graph to one that is ready to plan.
 #pragma once
 
-#include "runtime/passes/rewrite.h"
+#include "runtime/passes/rewrite/rewrite.h"
 
 extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft_pass_fuse_activation,
     weft_pass_fuse_norm, weft_pass_fuse_attention, weft_pass_fuse_rotary, weft_pass_merge_rotations,

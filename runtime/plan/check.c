@@ -1,7 +1,7 @@
 // Audits a plan. It trusts only the edges, the lanes and the places, and shares no logic with the planner.
 #include <stdlib.h>
 
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 
 #define AUDIT(condition, ...) WEFT_REQUIRE(condition, WEFT_ERROR_INTERNAL, "unsound plan: " __VA_ARGS__)

@@ -1,6 +1,6 @@
 // Audits the use of states in the graph's order, which check.c proves that every legal order agrees with: a step finds
 // in a state the value that it was meant to read, and a launch leaves there the one that the update names.
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 
 #define AUDIT(condition, ...) WEFT_REQUIRE(condition, WEFT_ERROR_INTERNAL, "unsound plan: " __VA_ARGS__)

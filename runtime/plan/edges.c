@@ -1,5 +1,5 @@
 // Gives each step the fewest edges that imply its needs and its lane's order, its vector clock, and its edge kind.
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 
 // `latest` has, for each lane, the last step that must come first, counted from 1. Taking the latest of them first lets

@@ -1,8 +1,8 @@
 // Compiling a plan stage by stage, and the public calls that read one.
 #include "runtime/plan/plan.h"
 
-#include "runtime/ir/boundary.h"
-#include "runtime/ir/signature.h"
+#include "runtime/ir/api/boundary.h"
+#include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
 
 weft_status_t weft_options_resolve(const weft_engine_options_t *options, weft_engine_options_t *out_options) {

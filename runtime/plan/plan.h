@@ -1,8 +1,8 @@
 // A plan as plain data: steps, their lanes and edges, and the place of every value. It holds no address.
 #pragma once
 
-#include "runtime/ir/lowering.h"
-#include "runtime/passes/variant.h"
+#include "runtime/backend/lowering.h"
+#include "runtime/backend/variant.h"
 #include "weft/plan.h"
 
 // Storage starts on this boundary, which is what cuBLASLt's fastest algorithms assume.

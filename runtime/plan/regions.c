@@ -1,6 +1,6 @@
 // Plans within plans: compiling a step's regions, and binding their slots.
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/region.h"
+#include "runtime/ir/build/region.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 
 // Where output `index` of a loop's body lies in the workspace, or for the number of outputs, where they end.

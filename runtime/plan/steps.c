@@ -1,7 +1,7 @@
 // Lists the nodes that a launch computes, names them, and derives from storage and control edges which must wait for
 // which.
-#include "runtime/ir/builtin.h"
-#include "runtime/ir/region.h"
+#include "runtime/ir/build/region.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 
 static bool is_step(const weft_ir_node_t *node) {

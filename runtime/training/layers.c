@@ -1,5 +1,5 @@
 // The layers that behave otherwise in training. Each is changed where it stands, so every id stays as it is.
-#include "runtime/ir/edit.h"
+#include "runtime/ir/api/edit.h"
 #include "runtime/training/step.h"
 
 enum { DROPOUT_RATIO = 1, DROPOUT_SEED = 3, DROPOUT_INPUTS };

@@ -1,7 +1,7 @@
 // The graph of a step: a copy of the model whose trained weights are states, then its loss, gradients and update.
 #include "runtime/training/step.h"
 
-#include "runtime/ir/weights.h"
+#include "runtime/ir/api/weights.h"
 #include "runtime/passes/passes.h"
 #include "weft/gradient.h"
 

@@ -1,7 +1,7 @@
 // Building the graph of a training step. Its parts add ordinary nodes, and record their failures in the graph.
 #pragma once
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 #include "weft/ops.h"
 #include "weft/training.h"
 

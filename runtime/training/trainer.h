@@ -1,7 +1,7 @@
 // A trainer, and what it shares with its checkpoints.
 #pragma once
 
-#include "runtime/ir/graph.h"
+#include "runtime/ir/graph/graph.h"
 #include "weft/training.h"
 
 struct weft_trainer {

@@ -1,7 +1,7 @@
 // Asks cuDNN's real heuristics, with a described GPU in place of a present one, for engines for weft's graphs.
 #include <dlfcn.h>
 
-#include "capture/cudnn_state.h"
+#include "capture/cudnn/cudnn_state.h"
 #include "runtime/plan/plan.h"
 #include "tests/ops/formula.h"
 #include "tests/support/running.h"

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/engine/disk.h"
+#include "runtime/tuning/disk_cache.h"
 #include "tests/capture/starts.h"
 #include "tests/support/command.h"
 

@@ -1,7 +1,7 @@
 // The application's kernels: each form of code, their arguments, and what is wrong with either.
 #include <nvrtc.h>
 
-#include "capture/program.h"
+#include "capture/kernels/program.h"
 #include "tests/capture/native.h"
 
 #define SCALAR_F32 ((weft_type_t){.dtype = WEFT_F32})

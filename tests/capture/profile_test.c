@@ -2,7 +2,7 @@
 #include <cupti.h>
 #include <stdlib.h>
 
-#include "capture/profile.h"
+#include "capture/launch/profile.h"
 #include "tests/capture/native.h"
 #include "tests/support/device.h"
 #include "tests/support/files.h"

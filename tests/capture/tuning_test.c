@@ -1,11 +1,11 @@
 // What the tuner rejects, and when a result stands in for timing.
 #include <stdlib.h>
 
-#include "capture/contest.h"
-#include "capture/trial.h"
+#include "capture/tuning/autotune.h"
+#include "capture/tuning/measure.h"
 #include "ops/elementwise/elementwise.h"
 #include "runtime/engine/engine.h"
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 #include "tests/capture/starts.h"
 
 #define ON_GPU MODEL_ON_GPU(.max_lanes = 0)

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/provenance/blocks.h"
-#include "runtime/provenance/car.h"
+#include "runtime/provenance/store/blocks.h"
+#include "runtime/provenance/store/car.h"
 #include "tests/fuzz/targets.h"
 #include "weft/audit.h"
 

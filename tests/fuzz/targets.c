@@ -8,7 +8,7 @@
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/safetensors.h"
 #include "runtime/formats/sw/sw.h"
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 #include "weft/weft.h"
 

@@ -1,5 +1,5 @@
 // What the generated attention kernels promise besides their results.
-#include "capture/kernel.h"
+#include "capture/kernels/kernel.h"
 #include "runtime/plan/plan.h"
 #include "tests/ops/formula.h"
 #include "tests/support/test.h"

@@ -1,7 +1,7 @@
 // Building the formulas that cases.h describes.
 #pragma once
 
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 
 typedef struct formula_graph {
   weft_graph_t *graph;

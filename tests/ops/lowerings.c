@@ -1,5 +1,5 @@
 // Tests of every lowering that fits a batch's steps, whether or not the tuner would pick it.
-#include "capture/gpu.h"
+#include "capture/gpu/gpu.h"
 #include "runtime/engine/engine.h"
 #include "tests/ops/batch.h"
 #include "tests/support/device.h"

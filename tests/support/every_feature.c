@@ -1,7 +1,7 @@
 // Building the graph of every feature.
 #include "tests/support/every_feature.h"
 
-#include "runtime/ir/graph.h"
+#include "runtime/ir/graph/graph.h"
 
 static const char *same_type(const weft_custom_call_t *call) {
   call->outputs[0].type = call->inputs[0].type;

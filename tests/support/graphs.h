@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/base/error.h"
-#include "runtime/ir/attribute.h"
+#include "runtime/ir/graph/attribute.h"
 #include "tests/support/test.h"
 #include "weft/weft.h"
 

@@ -4,7 +4,7 @@
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/onnx/refusal.h"
 #include "runtime/formats/signature.h"
-#include "runtime/ir/graph.h"
+#include "runtime/ir/graph/graph.h"
 
 static weft_status_t read_type(weft_graph_t *graph, const weft_onnx_value_info_t *info, weft_type_t *out_type) {
   const WeftOnnx__TensorType *tensor = info->type ? info->type->tensor_type : NULL;

@@ -1,7 +1,7 @@
 // Indexing a graph's names, and walking back from its outputs. Only nesting recurses, and that is bounded.
 #include "runtime/formats/onnx/scope.h"
 
-#include "runtime/ir/region.h"
+#include "runtime/ir/build/region.h"
 
 enum { MARKING = 1, ORDERING = 2 };
 

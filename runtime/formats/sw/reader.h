@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/formats/sw/syntax.h"
-#include "runtime/ir/op.h"
+#include "runtime/ir/graph/op.h"
 #include "weft/ops.h"
 #include "weft/parameters.h"
 

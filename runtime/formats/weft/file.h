@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/formats/source.h"
-#include "runtime/ir/graph.h"
+#include "runtime/ir/graph/graph.h"
 
 enum {
   WEFT_FILE_MAJOR = 1,

@@ -4,8 +4,8 @@
 #include <msgpack.h>
 #include <openssl/evp.h>
 
+#include "runtime/base/atomic_file.h"
 #include "runtime/formats/weft/file.h"
-#include "runtime/formats/writer.h"
 
 // It must not move while it is open. A failure is reported by weft_packer_close().
 typedef struct weft_packer {

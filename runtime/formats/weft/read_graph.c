@@ -1,6 +1,6 @@
 // Replaying one graph. Values and nodes are added in the order that gives each its id again.
 #include "runtime/formats/weft/loader.h"
-#include "runtime/ir/build.h"
+#include "runtime/ir/build/build.h"
 #include "weft/boundary.h"
 #include "weft/gradient.h"
 #include "weft/parameters.h"

@@ -2,7 +2,7 @@
 #include "runtime/formats/weft/file.h"
 #include "runtime/formats/weft/packer.h"
 #include "runtime/formats/weft/words.h"
-#include "runtime/ir/op.h"
+#include "runtime/ir/graph/op.h"
 #include "weft/parameters.h"
 
 typedef struct placed_graph {

@@ -1,5 +1,5 @@
 // Profiles: of recordings whose answers are known, and of the CPU's own runs.
-#include "runtime/engine/recording.h"
+#include "runtime/backend/timeline.h"
 #include "tests/support/running.h"
 
 // Steps 0 and 1 are two branches, and 2 joins them.

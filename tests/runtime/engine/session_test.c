@@ -1,7 +1,7 @@
 // Sessions: changing shapes, lifetimes, threads and misuse.
 #include <pthread.h>
 
-#include "runtime/engine/session.h"
+#include "runtime/session/session.h"
 #include "tests/support/device.h"
 #include "tests/support/running.h"
 

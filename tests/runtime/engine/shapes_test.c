@@ -1,7 +1,7 @@
 // What a session builds and keeps as shapes change: buckets, counters and the budget.
 #include <stdlib.h>
 
-#include "runtime/engine/session.h"
+#include "runtime/session/session.h"
 #include "tests/capture/native.h"
 
 // The layer's result passes through the arena.

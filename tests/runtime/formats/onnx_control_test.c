@@ -1,7 +1,7 @@
 // Importing ONNX: If, Loop and the model's own functions.
 #include <stdio.h>
 
-#include "runtime/ir/region.h"
+#include "runtime/ir/build/region.h"
 #include "tests/support/onnx_model.h"
 #include "tests/support/running.h"
 

@@ -2,7 +2,7 @@
 #include <dirent.h>
 #include <stdio.h>
 
-#include "runtime/formats/writer.h"
+#include "runtime/base/atomic_file.h"
 #include "tests/support/onnx_model.h"
 
 static test_path_t write_npy(int version, const char *header, const void *data, size_t bytes) {

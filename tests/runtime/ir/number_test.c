@@ -1,5 +1,5 @@
 // Conversions into and out of stored elements.
-#include "runtime/ir/number.h"
+#include "runtime/ir/tensor/number.h"
 
 #include "tests/support/graphs.h"
 

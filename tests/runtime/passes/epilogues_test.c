@@ -1,5 +1,5 @@
 // The activations, gates and casts that a product takes.
-#include "runtime/ir/builtin.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/plan/plan.h"
 #include "tests/support/running.h"
 

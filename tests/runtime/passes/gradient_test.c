@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "runtime/ir/type.h"
+#include "runtime/ir/tensor/type.h"
 #include "tests/support/running.h"
 
 static weft_value_t weight_of(weft_graph_t *graph, float number) {

@@ -1,7 +1,7 @@
 // Deep products whose partial sums the following norm adds.
 #include <stdlib.h>
 
-#include "runtime/ir/evaluate.h"
+#include "runtime/ir/build/evaluate.h"
 #include "runtime/plan/plan.h"
 #include "tests/support/running.h"
 

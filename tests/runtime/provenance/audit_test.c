@@ -1,7 +1,7 @@
 // Recorded runs are opened, queried, damaged, forged, verified and compared.
 #include "weft/audit.h"
 
-#include "runtime/provenance/blocks.h"
+#include "runtime/provenance/store/blocks.h"
 #include "tests/support/command.h"
 #include "tests/support/device.h"
 #include "tests/support/files.h"

@@ -1,5 +1,5 @@
 // CIDs against the specifications' vectors, and DAG-CBOR both ways.
-#include "runtime/provenance/dag.h"
+#include "runtime/provenance/store/dag.h"
 
 #include "tests/support/test.h"
 

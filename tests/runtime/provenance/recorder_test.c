@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "runtime/base/memory.h"
-#include "runtime/provenance/blocks.h"
+#include "runtime/provenance/store/blocks.h"
 #include "tests/support/allocator.h"
 #include "tests/support/command.h"
 #include "tests/support/device.h"

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/provenance/blocks.h"
+#include "runtime/provenance/store/blocks.h"
 #include "tests/support/allocator.h"
 #include "tests/support/files.h"
 

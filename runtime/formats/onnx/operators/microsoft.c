@@ -1,6 +1,6 @@
 // What ONNX Runtime's optimiser writes, spelt as exporters do so that the same fusions apply.
 #include "runtime/formats/onnx/operators.h"
-#include "runtime/ir/attribute.h"
+#include "runtime/ir/graph/attribute.h"
 
 // x plus one of the node's inputs, if that is given.
 static weft_value_t plus_input(weft_onnx_call_t *call, weft_value_t x, size_t index) {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "runtime/base/random.h"
-#include "runtime/ir/region.h"
+#include "runtime/ir/build/region.h"
 #include "tests/support/every_feature.h"
 #include "tests/support/files.h"
 #include "tests/support/running.h"

@@ -1,0 +1,94 @@
+// Graphs within graphs: child nodes, and the conditional nodes of `if` and `loop`.
+#include "capture/emit/emit.h"
+#include "capture/kernels/module.h"
+#include "runtime/ir/build/region.h"
+#include "runtime/ir/graph/builtin.h"
+
+static weft_status_t bind_region(weft_emitter_t *emitter, const weft_emission_t *emission, int region,
+                                 weft_frame_t *out_frame) {
+  const weft_frame_t *outer = emission->frame;
+  const weft_ir_node_t *node = emission->node;
+  uint32_t first = weft_region_first_input(node);
+  void **slots = weft_region_slots(outer->plan, outer->slots, emission->step, region, &emitter->pool);
+  void **scalars = WEFT_NEW(&emitter->pool, void *, node->input_count);
+  WEFT_CHECK_MEMORY(slots && scalars);
+  for (uint32_t i = first; i < node->input_count; i++) {
+    bool is_carried = weft_use_writes(weft_use_of(node, i));
+    if (!is_carried) scalars[i - first] = weft_frame_scalar(outer, node->inputs[i]);
+  }
+  *out_frame = (weft_frame_t){emission->step->regions[region], slots, scalars, .is_region = true,
+                              .is_conditional = outer->is_conditional || node->op != &weft_op_child};
+  return WEFT_OK;
+}
+
+static weft_status_t set_condition(weft_emitter_t *emitter, cudaGraphConditionalHandle handle, void *condition,
+                                   weft_tails_t *tails) {
+  static const char source[] = "#include \"capture/device/condition.cuh\"\n";
+  struct cudaKernelNodeParams launch = {
+      .gridDim = {1, 1, 1}, .blockDim = {1, 1, 1}, .kernelParams = (void *[]){&handle, &condition}};
+  WEFT_TRY(weft_module_find(&emitter->gpu->programs, &(weft_module_t){WEFT_CODE_SOURCE, source, sizeof source - 1},
+                            "weft_set_condition", &launch.func));
+  return weft_emit_launch(emitter, &launch, false, tails);
+}
+
+// The copies and the kernel only read the body's outputs, so none waits for another.
+static weft_status_t end_turn(weft_emitter_t *emitter, const weft_emission_t *emission, const weft_frame_t *body,
+                              cudaGraphConditionalHandle handle, weft_tails_t ends) {
+  void *const *outputs = body->slots + weft_plan_output_slot(body->plan, 0);
+  for (uint32_t i = 0; i < emission->node->output_count; i++) {
+    weft_tails_t tails = ends;
+    WEFT_TRY(weft_emit_copy(emitter, emission->storages[i], outputs[i],
+                            weft_type_bytes(&emission->node->inputs[i]->type), &tails));
+  }
+  return set_condition(emitter, handle, outputs[0], &ends);
+}
+
+// Fills the emitter's graph with a region. Only a loop uses `handle`.
+static weft_status_t fill_region(weft_emitter_t *emitter, const weft_emission_t *emission, int region,
+                                 cudaGraphConditionalHandle handle) {
+  weft_frame_t frame;
+  weft_tails_t ends = {0};
+  WEFT_TRY(bind_region(emitter, emission, region, &frame));
+  WEFT_TRY(weft_emit_plan(emitter, &frame, &ends));
+  if (!ends.count) WEFT_TRY(weft_emit_empty(emitter, &ends));
+  if (emission->node->op == &weft_op_loop) WEFT_TRY(end_turn(emitter, emission, &frame, handle, ends));
+  return weft_emitter_count_kernels(emitter);
+}
+
+static weft_status_t add_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+  cudaGraph_t outer = emitter->graph;
+  cudaGraph_t child;
+  WEFT_TRY_CUDA(cudaGraphCreate(&child, 0));
+  emitter->graph = child;
+  weft_status_t status = fill_region(emitter, emission, 0, 0);
+  cudaGraphNode_t node = NULL;
+  if (status == WEFT_OK)
+    status = WEFT_CUDA(cudaGraphAddChildGraphNode(&node, outer, tails->nodes, tails->count, child));
+  if (emitter->graph) cudaGraphDestroy(child);  // The node has a clone.
+  emitter->graph = outer;
+  return status == WEFT_OK ? weft_tails_move(emitter, node, tails) : status;
+}
+
+// A kernel sets the condition just before the node, so a nested one starts afresh each time it is reached.
+static weft_status_t add_conditional(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+  cudaGraph_t outer = emitter->graph;
+  cudaGraphConditionalHandle handle;
+  WEFT_TRY_CUDA(cudaGraphConditionalHandleCreate(&handle, outer, 0, 0));
+  WEFT_TRY(set_condition(emitter, handle, emission->storages[0], tails));
+  struct cudaGraphNodeParams how = {.type = cudaGraphNodeTypeConditional};
+  how.conditional.handle = handle;
+  how.conditional.type = emission->node->op == &weft_op_loop ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf;
+  how.conditional.size = emission->step->regions[1] ? 2 : 1;
+  cudaGraphNode_t node;
+  WEFT_TRY_CUDA(cudaGraphAddNode(&node, outer, tails->nodes, NULL, tails->count, &how));
+  weft_status_t status = weft_tails_move(emitter, node, tails);
+  for (int i = 0; status == WEFT_OK && i < WEFT_MAX_REGIONS && emission->step->regions[i]; i++) {
+    emitter->graph = how.conditional.phGraph_out[i];
+    status = fill_region(emitter, emission, i, handle);
+  }
+  if (emitter->graph) emitter->graph = outer;  // A graph that has lost a body cannot be destroyed either.
+  return status;
+}
+
+const weft_lowering_t weft_native_child = WEFT_NATIVE_LOWERING(.add = add_child);
+const weft_lowering_t weft_native_conditional = WEFT_NATIVE_LOWERING(.add = add_conditional);

@@ -1,0 +1,138 @@
+// Sharing choices, and the keys that they are known by.
+#include "capture/gpu/choice.h"
+
+#include "capture/driver/status.h"
+#include "runtime/base/context.h"
+
+typedef struct weft_shared_choice {
+  weft_choice_t choice;
+  struct weft_shared_choice *next;
+  weft_digest_t key;
+  size_t references;
+} shared_t;
+
+// The link that leads to the key's choice, or ends its bucket.
+static shared_t **link_to(weft_choices_t *choices, const weft_digest_t *key) {
+  shared_t **link = &choices->buckets[(key->bytes[0] << 8 | key->bytes[1]) % WEFT_CHOICE_BUCKETS];
+  while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0) link = &(*link)->next;
+  return link;
+}
+
+weft_choice_t *weft_choices_acquire(weft_choices_t *choices, const weft_digest_t *key) {
+  pthread_mutex_lock(&choices->lock);
+  shared_t **link = link_to(choices, key);
+  if (!*link) *link = weft_allocate(choices->context, 1, sizeof **link);
+  shared_t *shared = *link;
+  if (shared && !shared->references++) shared->key = *key;
+  pthread_mutex_unlock(&choices->lock);
+  return shared ? &shared->choice : NULL;
+}
+
+static void destroy(const weft_choices_t *choices, shared_t **link) {
+  shared_t *shared = *link;
+  *link = shared->next;
+  weft_choice_empty(&shared->choice, choices->context);
+  weft_release(choices->context, shared);
+}
+
+void weft_choices_release(weft_choices_t *choices, const weft_choice_t *choice) {
+  pthread_mutex_lock(&choices->lock);
+  shared_t **link = link_to(choices, &((const shared_t *)choice)->key);
+  if (*link && --(*link)->references == 0) destroy(choices, link);
+  pthread_mutex_unlock(&choices->lock);
+}
+
+void weft_choices_clear(weft_choices_t *choices) {
+  for (size_t i = 0; i < WEFT_CHOICE_BUCKETS; i++) {
+    while (choices->buckets[i]) destroy(choices, &choices->buckets[i]);
+  }
+}
+
+// A variant that a passing failure hid would lose for as long as the result is cached, so the library is asked again.
+static weft_status_t plan_call(const weft_lowering_t *lowering, const weft_libraries_t *libraries,
+                               const weft_ir_node_t *node, weft_variants_t *variants) {
+  weft_variants_t request = *variants;
+  size_t mishaps = weft_mishap_count();
+  weft_status_t status = lowering->call->plan(libraries, node, variants);
+  if (weft_status_ends_search(status) || weft_mishap_count() == mishaps) return status;
+  if (variants->state) lowering->call->release(libraries->context, variants->state);
+  *variants = request;
+  return lowering->call->plan(libraries, node, variants);
+}
+
+weft_status_t weft_choice_plan(weft_choice_t *choice, const weft_libraries_t *libraries, const weft_ir_node_t *node) {
+  weft_variants_t *variants = &choice->variants;
+  if (!choice->lowering->call) {
+    uint32_t count = weft_lowering_variants(choice->lowering, node);
+    variants->count = WEFT_MIN(count, WEFT_MAX_VARIANTS);
+    for (uint32_t i = 0; i < variants->count; i++) variants->ranks[i] = i;
+    return WEFT_OK;
+  }
+  weft_status_t status = plan_call(choice->lowering, libraries, node, variants);
+  if (weft_status_ends_search(status) || (status == WEFT_OK && variants->count)) return status;
+  if (status == WEFT_OK) weft_set_error("%s offers no variant", choice->lowering->library);
+  weft_log(libraries->context, WEFT_LOG_DEBUG, "%s: %s", weft_node_label(node).text, weft_last_error());
+  variants->count = 0;
+  return WEFT_OK;
+}
+
+void weft_choice_empty(weft_choice_t *choice, const weft_context_t *context) {
+  if (choice->lowering && choice->variants.state) choice->lowering->call->release(context, choice->variants.state);
+  *choice = (weft_choice_t){0};
+}
+
+// A step with no weight matrix, such as attention, may grow with the square of a length.
+static const double REACH_WITH_WEIGHTS = 4, REACH_WITHOUT = 16;
+
+// Other constants, such as a causal mask or a slice of positions, grow with the inputs.
+static bool is_weight(const weft_ir_node_t *node, uint32_t operand) {
+  const weft_ir_value_t *value = weft_operand(node, operand);
+  return value->constant && (value->type.rank <= 1 || ((node->op->traits & WEFT_OP_TENSOR_CORE) && operand < 2));
+}
+
+static void begin_key(weft_text_t *key, const weft_ir_node_t *node) {
+  key->length = 0;
+  weft_text_append(key, "%s", node->op->name);
+  weft_attributes_append_key(node->attributes, key);
+  const weft_graph_t *body = node->regions[0];  // The nodes that were fused into it.
+  for (size_t i = 0; body && i < body->nodes.count; i++) weft_text_append(key, " %s", body->nodes.items[i]->op->name);
+}
+
+static weft_status_t find_family(weft_question_t *question, const weft_ir_node_t *node) {
+  weft_text_t *text = &question->key;
+  question->size = 1;
+  question->reach = REACH_WITHOUT;
+  begin_key(text, node);
+  for (uint32_t i = 0; i < weft_operand_count(node); i++) {
+    weft_text_append(text, ";");
+    if (!weft_operand(node, i)) continue;
+    const weft_type_t *type = &weft_operand(node, i)->type;
+    if (is_weight(node, i)) {
+      weft_type_append_key(type, text);
+      if (type->rank > 1) question->reach = REACH_WITH_WEIGHTS;
+    } else {
+      double elements = (double)weft_shape_product(type, 0, type->rank);
+      weft_text_append(text, "%s", weft_dtype_name(type->dtype));
+      question->size = WEFT_MAX(question->size, elements);
+    }
+  }
+  weft_digest_t family;
+  WEFT_TRY(weft_digest(text, &family));
+  question->family = weft_digest_name(&family);
+  return WEFT_OK;
+}
+
+weft_status_t weft_question_ask(weft_question_t *question, const weft_ir_node_t *node) {
+  WEFT_TRY(find_family(question, node));
+  weft_text_t *key = &question->key;
+  begin_key(key, node);
+  for (uint32_t i = 0; i < weft_operand_count(node); i++) {
+    weft_text_append(key, ";");
+    if (!weft_operand(node, i)) continue;
+    const weft_layout_t *layout = weft_operand_layout(node, i);
+    weft_text_append(key, "%s%s%u", weft_operand(node, i)->constant ? "constant " : "", WEFT_SHOW(NULL, &layout->type),
+                     weft_layout_alignment(layout));
+    weft_text_append_bytes(key, layout->strides, layout->type.rank * sizeof *layout->strides);
+  }
+  return weft_digest(key, &question->digest);
+}

@@ -1,0 +1,92 @@
+// Filling in a kernel's description.
+#include "capture/kernels/kernel.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_ir_node_t *node, uint32_t variant,
+                                   weft_pool_t *pool, weft_kernel_t *out_kernel) {
+  *out_kernel = (weft_kernel_t){.node = node, .variant = variant, .source.pool = pool, .blocks = {1, 1}};
+  if (!lowering->kernel || !lowering->kernel(node, out_kernel)) return WEFT_OK;
+  // The tail makes the source say all that the entry point depends on, so it can serve as a key.
+  weft_text_append(&out_kernel->source, "static_assert(sizeof(kernel) == %zu, \"arguments\");  // %s, %u threads\n",
+                   out_kernel->arguments.count * sizeof(int64_t), node->op->name, out_kernel->threads);
+  WEFT_CHECK_MEMORY(!pool->failed);
+  WEFT_REQUIRE(out_kernel->blocks[0] <= INT32_MAX, WEFT_ERROR_UNSUPPORTED, "too many elements for one kernel");
+  return WEFT_OK;
+}
+
+bool weft_kernel_instantiate(weft_kernel_t *kernel, const char *header, const char *format, ...) {
+  char type[256];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(type, sizeof type, format, arguments);
+  va_end(arguments);
+  kernel->header = header;
+  weft_text_append(&kernel->source, "typedef %s kernel;\n", type);
+  return true;
+}
+
+void weft_kernel_spread(weft_kernel_t *kernel, int64_t items, uint32_t team_size) {
+  kernel->threads = team_size == 1 ? 256 : team_size;
+  if (team_size == 32) kernel->threads = 128;
+  int64_t teams = kernel->threads / team_size;
+  kernel->blocks[0] = WEFT_MAX((items + teams - 1) / teams, 1);
+}
+
+static void add(weft_kernel_t *kernel, weft_word_t argument) {
+  WEFT_PUSH(kernel->source.pool, kernel->arguments, argument);
+}
+
+void weft_kernel_integer(weft_kernel_t *kernel, int64_t value) {
+  add(kernel, (weft_word_t){.word = value});
+}
+
+void weft_kernel_integers(weft_kernel_t *kernel, const int64_t *values, size_t count) {
+  for (size_t i = 0; i < count; i++) weft_kernel_integer(kernel, values[i]);
+}
+
+void weft_kernel_real(weft_kernel_t *kernel, double value) {
+  weft_kernel_integer(kernel, (weft_number_t){.real = value}.integer);
+}
+
+void weft_kernel_fault(weft_kernel_t *kernel) {
+  add(kernel, (weft_word_t){.kind = WEFT_WORD_FAULT});
+  add(kernel, (weft_word_t){.kind = WEFT_WORD_FAULT_CODE});
+}
+
+void weft_kernel_workspace(weft_kernel_t *kernel) {
+  add(kernel, (weft_word_t){.kind = WEFT_WORD_WORKSPACE});
+}
+
+void weft_kernel_element(weft_kernel_t *kernel, uint32_t operand, int64_t offset) {
+  int64_t size = (int64_t)weft_dtype_size(weft_operand(kernel->node, operand)->type.dtype);
+  add(kernel, (weft_word_t){WEFT_WORD_POINTER, operand, offset * size});
+}
+
+static void add_operand(weft_kernel_t *kernel, uint32_t operand, bool is_given) {
+  if (is_given) {
+    weft_kernel_element(kernel, operand, weft_operand_layout(kernel->node, operand)->offset);
+  } else {
+    weft_kernel_integer(kernel, 0);
+  }
+}
+
+void weft_kernel_input(weft_kernel_t *kernel, uint32_t index) {
+  add_operand(kernel, index, weft_input(kernel->node, index) != NULL);
+}
+
+void weft_kernel_output(weft_kernel_t *kernel, uint32_t index) {
+  add_operand(kernel, kernel->node->input_count + index, index < kernel->node->output_count);
+}
+
+int32_t weft_kernel_loop(weft_kernel_t *kernel, const weft_loop_t *loop, int32_t least_rank) {
+  static const int64_t still[WEFT_MAX_OPERANDS] = {0};
+  int32_t rank = WEFT_MAX(loop->rank, WEFT_MAX(least_rank, 1));
+  weft_kernel_integer(kernel, weft_loop_size(loop));
+  for (int32_t axis = loop->rank - rank; axis < loop->rank; axis++) {
+    weft_kernel_integer(kernel, axis < 0 ? 1 : loop->dims[axis]);
+    weft_kernel_integers(kernel, axis < 0 ? still : loop->strides[axis], loop->count);
+  }
+  return rank;
+}

@@ -1,0 +1,68 @@
+// The description of a generated kernel: source, launch shape and arguments. It is plain data, made with no GPU.
+// capture/device/kernel.cuh is the device's side of each call here.
+#pragma once
+
+#include "runtime/backend/lowering.h"
+
+typedef struct weft_word {
+  enum { WEFT_WORD_PLAIN, WEFT_WORD_POINTER, WEFT_WORD_WORKSPACE, WEFT_WORD_FAULT, WEFT_WORD_FAULT_CODE } kind;
+  uint32_t operand;  // Whose storage a pointer points into.
+  int64_t word;      // The value, or a pointer's offset in bytes.
+} weft_word_t;
+
+// Sizes stay arguments, so that a new shape seldom needs new source.
+struct weft_kernel {
+  const weft_ir_node_t *node;
+  uint32_t variant;    // Which of the lowering's to describe.
+  const char *header;  // The device source that `source` needs.
+  weft_text_t source;  // Defines the type `kernel`. It never holds a user's text.
+  int64_t blocks[2];
+  uint32_t threads, shared_bytes;  // For each block. The bytes are those of dynamic_shared().
+  // The compiler may spend the registers that leave room for this many blocks on a multiprocessor. With 0 it guesses,
+  // and may put a load off until the one before has been used. It must follow from the source.
+  uint32_t resident_blocks;
+  // A multiprocessor divides its memory between L1 and shared memory while it is idle. A kernel that needs little L1
+  // sets this, so that a tiled product can start beside it. It too must follow from the source.
+  bool leaves_shared_memory;
+  WEFT_LIST(weft_word_t) arguments;
+};
+
+// Describes a lowering's kernel in `pool`. `out_kernel` gets no header if the node needs none.
+weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_ir_node_t *node, uint32_t variant,
+                                   weft_pool_t *pool, weft_kernel_t *out_kernel);
+
+// Ends the source by naming the kernel's type, a template of `header`. Yields true.
+WEFT_PRINTF(3)
+bool weft_kernel_instantiate(weft_kernel_t *kernel, const char *header, const char *format, ...);
+
+// Launches a `team` of `team_size` threads for each of `items`. A team is 1 thread, or a power of two from 32 to 1024.
+void weft_kernel_spread(weft_kernel_t *kernel, int64_t items, uint32_t team_size);
+
+// Each of these adds arguments.
+void weft_kernel_integer(weft_kernel_t *kernel, int64_t value);
+void weft_kernel_integers(weft_kernel_t *kernel, const int64_t *values, size_t count);
+void weft_kernel_real(weft_kernel_t *kernel, double value);
+void weft_kernel_fault(weft_kernel_t *kernel);
+
+// The address of an input's first element, or null if it is left out; and that of an output's.
+void weft_kernel_input(weft_kernel_t *kernel, uint32_t index);
+void weft_kernel_output(weft_kernel_t *kernel, uint32_t index);
+
+// The address of the workspace of the lowering's library call.
+void weft_kernel_workspace(weft_kernel_t *kernel);
+
+// The address of an element of an operand's storage.
+void weft_kernel_element(weft_kernel_t *kernel, uint32_t operand, int64_t offset);
+
+// A `loop` of at least `least_rank` axes. Gives its RANK.
+int32_t weft_kernel_loop(weft_kernel_t *kernel, const weft_loop_t *loop, int32_t least_rank);
+
+// No step writes this input, so a kernel may read it in `fetch`. One that is left out counts.
+static inline bool weft_input_is_settled(const weft_ir_node_t *node, uint32_t index) {
+  return !weft_input(node, index) || node->inputs[index]->constant;
+}
+
+// The device's name for an operand's element type.
+static inline const char *weft_operand_dtype(const weft_ir_node_t *node, uint32_t operand) {
+  return weft_dtype_name(weft_operand(node, operand)->type.dtype);
+}

@@ -1,0 +1,43 @@
+// Adding a native graph, as a child, to a graph that the caller is capturing.
+#include "capture/launch/executable.h"
+
+// The graph's clones and instances each keep a reference to the object too.
+static weft_status_t tie_to(cudaGraph_t graph, weft_callback_t *give_back, void *user) {
+  cudaUserObject_t loan;
+  weft_status_t status = WEFT_CUDA(cudaUserObjectCreate(&loan, user, give_back, 1, cudaUserObjectNoDestructorSync));
+  if (status != WEFT_OK) {
+    give_back(user);
+    return status;
+  }
+  status = WEFT_CUDA(cudaGraphRetainUserObject(graph, loan, 1, cudaGraphUserObjectMove));
+  if (status != WEFT_OK) cudaUserObjectRelease(loan, 1);
+  return status;
+}
+
+static weft_status_t read_capture(cudaStream_t stream, cudaGraph_t *out_graph, weft_tails_t *out_tails) {
+  enum cudaStreamCaptureStatus state;
+  const cudaGraphEdgeData *edges;
+  WEFT_TRY_CUDA(
+      cudaStreamGetCaptureInfo(stream, &state, NULL, out_graph, &out_tails->nodes, &edges, &out_tails->count));
+  WEFT_REQUIRE(state == cudaStreamCaptureStatusActive, WEFT_ERROR_DEVICE, "the stream's capture has already failed");
+  return WEFT_OK;
+}
+
+weft_status_t weft_executable_join(const weft_gpu_executable_t *executable, cudaStream_t stream,
+                                   weft_callback_t *give_back, void *user) {
+  cudaGraph_t graph = NULL;
+  weft_tails_t tails = {0};
+  weft_status_t status = read_capture(stream, &graph, &tails);
+  if (status != WEFT_OK) {
+    give_back(user);
+    return status;
+  }
+  WEFT_TRY(tie_to(graph, give_back, user));
+  WEFT_TRY(weft_executable_launch_other_copies(executable, WEFT_BEFORE, stream));
+  WEFT_TRY(read_capture(stream, &graph, &tails));
+  cudaGraphNode_t child;
+  WEFT_TRY_CUDA(cudaGraphAddChildGraphNode(&child, graph, tails.count ? tails.nodes : NULL, tails.count,
+                                           executable->base.native_graph));
+  WEFT_TRY_CUDA(cudaStreamUpdateCaptureDependencies(stream, &child, NULL, 1, cudaStreamSetCaptureDependencies));
+  return weft_executable_launch_other_copies(executable, WEFT_AFTER, stream);
+}

@@ -1,0 +1,11 @@
+// Finding the fastest right way to run a step, by trying each.
+#pragma once
+
+#include "capture/gpu/gpu.h"
+
+// How well a lowering fits under the plan's options.
+weft_fit_t weft_contest_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node);
+
+// Fills an empty choice and records the result. `has_cold_weights`: the plan's weights do not stay in the L2 cache.
+weft_status_t weft_contest_hold(weft_gpu_t *gpu, const weft_plan_t *plan, const weft_ir_node_t *node,
+                                bool has_cold_weights, weft_question_t *question, weft_choice_t *out_choice);

@@ -1,0 +1,32 @@
+// Timing and checking one way to run a node, inside a graph, on scratch data.
+#pragma once
+
+#include "capture/gpu/gpu.h"
+
+// Starts as {.gpu = ..., .node = ..., .has_cold_weights = ...}.
+typedef struct weft_trial {
+  weft_gpu_t *gpu;
+  const weft_ir_node_t *node;
+  bool has_cold_weights;  // In the real plan they leave the L2 cache between one launch and the next.
+
+  char *storages[WEFT_MAX_OPERANDS];
+  size_t weight_copies;  // That many lie in the storage of each constant.
+  void *sweeper;         // Filling it empties the L2 cache. NULL unless the weights are cold.
+  uint32_t *fault;
+  void *workspace;
+  size_t workspace_bytes;
+  cudaEvent_t events[2];
+
+  void *expected[WEFT_MAX_OPERANDS];  // On the host: the outputs of the first choice that ran.
+  bool has_expected;
+} weft_trial_t;
+
+// Gives each operand storage that holds small random numbers.
+weft_status_t weft_trial_open(weft_trial_t *trial);
+
+// Sets the choice's time. WEFT_ERROR_UNSUPPORTED means that it did no harm, but could not be put in a graph, or has a
+// generated kernel and gave other outputs than the first choice that ran.
+weft_status_t weft_trial_run(weft_trial_t *trial, weft_choice_t *choice);
+
+// Accepts a half-opened trial.
+void weft_trial_close(weft_trial_t *trial);

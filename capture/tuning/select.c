@@ -1,0 +1,213 @@
+// Gives each step a lowering and a variant: the recorded one, else that of a step of nearly its size, else the winner
+// of a contest.
+#include "capture/tuning/autotune.h"
+#include "runtime/base/context.h"
+
+typedef struct selection {
+  weft_gpu_t *gpu;
+  weft_plan_t *plan;
+  weft_pool_t pool;
+  weft_question_t question;
+  weft_choice_t **choices;  // By step. NULL where there is nothing to choose or to measure.
+  bool has_branches, has_cold_weights;
+  bool has_contest;  // Some step has rivals and no result.
+} selection_t;
+
+static bool has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
+  uint32_t count = 0;
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    const weft_lowering_t *lowering = node->op->lowerings[i];
+    weft_fit_t fit = weft_lowering_fit(lowering, node, plan->compute_capability);
+    if (fit != WEFT_FIT_NONE && lowering->call) return true;
+    if (fit == WEFT_FIT_CANDIDATE) count += weft_lowering_variants(lowering, node);
+  }
+  return count > 1;
+}
+
+static weft_fit_t best_fit(const weft_plan_t *plan, const weft_ir_node_t *node) {
+  weft_fit_t best = WEFT_FIT_LAST_RESORT;
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    if (weft_contest_fit(plan, node->op->lowerings[i], node) == WEFT_FIT_CANDIDATE) best = WEFT_FIT_CANDIDATE;
+  }
+  return best;
+}
+
+// Lanes need the cost of a step with no rival too. One that only moves elements keeps its estimate, as it may read a
+// few rows of a vast table.
+static bool is_worth_measuring(const selection_t *selection, const weft_step_t *step) {
+  return selection->has_branches && weft_lowering_waits(step->lowering) &&
+         !(step->node->op->traits & (WEFT_OP_MOVES | WEFT_OP_AMENDS));
+}
+
+static void survey(selection_t *selection) {
+  const weft_plan_t *plan = selection->plan;
+  size_t weight_bytes = 0;
+  for (uint32_t i = 0; i < plan->info.step_count; i++) {
+    const weft_step_t *step = &plan->steps[i];
+    bool follows = i == 0;
+    for (size_t n = 0; n < step->needs.count; n++) follows |= step->needs.items[n] == i - 1;
+    selection->has_branches |= !follows && plan->options.max_lanes != 1;
+    for (uint32_t n = 0; n < step->node->input_count && !(step->node->op->traits & WEFT_OP_MOVES); n++) {
+      const weft_ir_value_t *input = step->node->inputs[n];
+      if (input && input->constant) weight_bytes += weft_type_bytes(&input->type);
+    }
+  }
+  // Activations take their share of the cache.
+  selection->has_cold_weights = weight_bytes > selection->gpu->l2_bytes / 2;
+}
+
+// Leaves the choice empty if the lowering has no such variant.
+static weft_status_t take(const selection_t *selection, const weft_ir_node_t *node, weft_choice_t *choice) {
+  const weft_variants_t *variants = &choice->variants;
+  bool needs_rank = variants->wanted == WEFT_WANT_RANK;
+  uint32_t rank = variants->wanted_rank;
+  weft_status_t status = weft_choice_plan(choice, &selection->gpu->libraries, node);
+  while (needs_rank && choice->variant < variants->count && variants->ranks[choice->variant] != rank) choice->variant++;
+  if (status != WEFT_OK || choice->variant == variants->count) weft_choice_empty(choice, selection->pool.context);
+  return status;
+}
+
+// A result may come from any file, so it is taken only where timing could have given it.
+static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir_node_t *node, weft_answer_t answer) {
+  const weft_tuning_t *result = answer.result;
+  if (!result || !result->name || !(result->nanoseconds >= 1 && result->nanoseconds <= 1e15)) return NULL;
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    const weft_lowering_t *lowering = node->op->lowerings[i];
+    weft_fit_t fit = weft_contest_fit(plan, lowering, node);
+    if (fit != WEFT_FIT_NONE && strcmp(weft_lowering_name(lowering), result->name) == 0)
+      return answer.is_exact || fit == best_fit(plan, node) ? lowering : NULL;
+  }
+  return NULL;
+}
+
+// A library ranks its algorithms anew for each size, so another size takes the one that it ranks first.
+static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *node, weft_answer_t answer,
+                            weft_choice_t *choice) {
+  const weft_lowering_t *lowering = lowering_of(selection->plan, node, answer);
+  if (!lowering) return WEFT_OK;
+  const weft_tuning_t *result = answer.result;
+  bool keeps_variant = answer.is_exact || (!lowering->call && result->variant < weft_lowering_variants(lowering, node));
+  double growth = answer.is_exact ? 1 : (1 + selection->question.size / result->size) / 2;  // Half is a fixed cost.
+  *choice = (weft_choice_t){
+      .lowering = lowering,
+      .variants = {.wanted = keeps_variant ? WEFT_WANT_RANK : WEFT_WANT_FIRST, .wanted_rank = result->variant},
+      .nanoseconds = result->nanoseconds * growth};
+  return take(selection, node, choice);
+}
+
+// The first that works, in the op's own order.
+static weft_status_t take_untimed(const selection_t *selection, const weft_ir_node_t *node, weft_choice_t *choice) {
+  for (int fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
+    for (int i = 0; i < WEFT_MAX_LOWERINGS && !choice->lowering; i++) {
+      if ((int)weft_contest_fit(selection->plan, node->op->lowerings[i], node) != fit) continue;
+      *choice = (weft_choice_t){.lowering = node->op->lowerings[i], .variants.wanted = WEFT_WANT_FIRST};
+      WEFT_TRY(take(selection, node, choice));
+    }
+  }
+  WEFT_REQUIRE(choice->lowering, WEFT_ERROR_DEVICE, "no lowering runs: %s", weft_last_error());
+  return WEFT_OK;
+}
+
+static weft_status_t recall(selection_t *selection, weft_step_t *step) {
+  const weft_ir_node_t *node = step->node;
+  WEFT_REQUIRE(step->lowering, WEFT_ERROR_UNSUPPORTED, "there is no way to run it on a GPU");
+  bool is_contested = has_rivals(selection->plan, node);
+  if (weft_operand_count(node) > WEFT_MAX_OPERANDS || !(is_contested || is_worth_measuring(selection, step)))
+    return WEFT_OK;
+  weft_question_t *question = &selection->question;
+  WEFT_TRY(weft_question_ask(question, node));
+  weft_choice_t *choice = weft_choices_acquire(&selection->gpu->choices, &question->digest);
+  WEFT_CHECK_MEMORY(step->choice = selection->choices[step - selection->plan->steps] = choice);
+  if (choice->lowering) return WEFT_OK;
+  weft_tuner_t *tuner = selection->gpu->tuner;
+  weft_answer_t answer;
+  WEFT_TRY(weft_tuner_recall(tuner, weft_question_result(question), question->reach, &answer));
+  WEFT_TRY(follow(selection, node, answer, choice));
+  if (choice->lowering || !is_contested) return WEFT_OK;
+  if (tuner->is_anticipating || (tuner->is_settled && !answer.is_exact)) return take_untimed(selection, node, choice);
+  selection->has_contest = true;
+  return WEFT_OK;
+}
+
+static weft_status_t request_kernel(const selection_t *selection, const weft_lowering_t *lowering,
+                                    const weft_ir_node_t *node, uint32_t variant) {
+  weft_pool_t scratch = {.context = selection->pool.context};
+  weft_kernel_t kernel;
+  weft_status_t status = weft_kernel_describe(lowering, node, variant, &scratch, &kernel);
+  if (status == WEFT_OK && kernel.header) status = weft_programs_request(&selection->gpu->programs, &kernel);
+  weft_pool_clear(&scratch);
+  return status;
+}
+
+static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) {
+  const weft_ir_node_t *node = step->node;
+  const weft_choice_t *choice = step->choice;
+  if (choice && choice->lowering) return request_kernel(selection, choice->lowering, node, choice->variant);
+  if (!choice || !has_rivals(selection->plan, node)) return request_kernel(selection, step->lowering, node, 0);
+  weft_fit_t best = best_fit(selection->plan, node);
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    const weft_lowering_t *lowering = node->op->lowerings[i];
+    if (weft_contest_fit(selection->plan, lowering, node) != best) continue;
+    for (uint32_t variant = 0; variant < weft_lowering_variants(lowering, node); variant++)
+      WEFT_TRY(request_kernel(selection, lowering, node, variant));
+  }
+  return WEFT_OK;
+}
+
+// A step with no rival is measured only while others are, so that it never holds up a new shape.
+static weft_status_t choose(selection_t *selection, weft_step_t *step) {
+  const weft_plan_t *plan = selection->plan;
+  weft_choice_t *choice = selection->choices[step - plan->steps];
+  if (choice && !choice->lowering && selection->has_contest) {
+    weft_log(selection->pool.context, WEFT_LOG_PROGRESS, "tuning step %td/%zu", step - plan->steps + 1,
+             plan->info.step_count);
+    WEFT_TRY(weft_question_ask(&selection->question, step->node));
+    WEFT_TRY(
+        weft_contest_hold(selection->gpu, plan, step->node, selection->has_cold_weights, &selection->question, choice));
+  }
+  step->is_choice_open = choice && !choice->lowering;
+  if (!choice || !choice->lowering) return WEFT_OK;
+  step->lowering = choice->lowering;
+  step->workspace_bytes = choice->variants.workspace_bytes[choice->variant];
+  if (choice->nanoseconds > 0) step->info.cost_ns = choice->nanoseconds;
+  return WEFT_OK;
+}
+
+static weft_status_t for_each_step(selection_t *selection, weft_status_t (*action)(selection_t *, weft_step_t *)) {
+  for (size_t i = 0; i < selection->plan->info.step_count; i++) {
+    weft_step_t *step = &selection->plan->steps[i];
+    weft_status_t status = action(selection, step);
+    WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(step->node).text, weft_last_error());
+  }
+  return WEFT_OK;
+}
+
+static weft_status_t select_all(selection_t *selection) {
+  WEFT_CHECK_MEMORY(selection->choices = WEFT_NEW(&selection->pool, weft_choice_t *, selection->plan->info.step_count));
+  survey(selection);
+  // All is recalled before anything is timed, so no step borrows from another of its own plan.
+  WEFT_TRY(for_each_step(selection, recall));
+  // NVRTC's start costs far more than a kernel does, so all that a plan may need is compiled at once.
+  WEFT_TRY(for_each_step(selection, request_kernels));
+  WEFT_TRY(weft_programs_load(&selection->gpu->programs));
+  return for_each_step(selection, choose);
+}
+
+static void deselect(void *device, weft_plan_t *plan) {
+  weft_gpu_t *gpu = device;
+  weft_gpu_visit_t previous = weft_gpu_enter(gpu);
+  for (size_t i = 0; i < plan->info.step_count; i++) {
+    if (plan->steps[i].choice) weft_choices_release(&gpu->choices, plan->steps[i].choice);
+  }
+  weft_gpu_leave(gpu, previous);
+}
+
+weft_status_t weft_gpu_select(weft_gpu_t *gpu, weft_plan_t *plan) {
+  plan->deselect = deselect;
+  plan->device = gpu;
+  selection_t selection = {.gpu = gpu, .plan = plan, .pool.context = gpu->pool.context};
+  selection.question.key.pool = &selection.pool;
+  weft_status_t status = select_all(&selection);
+  weft_pool_clear(&selection.pool);
+  return status;
+}

@@ -1,0 +1,28 @@
+// The way from a command line to a finished launch, which the verbs share.
+#pragma once
+
+#include "common/inputs.h"
+
+// Starts zeroed, and is ended whatever became of it.
+typedef struct job {
+  weft_graph_t *graph;
+  inputs_t inputs;
+  weft_engine_t *engine;
+  weft_session_t *session;
+  double compile_seconds;
+} job_t;
+
+bool load_model(job_t *job, const command_t *command);
+
+// Compiles the job's graph for its inputs, into a session that is ready to launch.
+bool compile_job(job_t *job, const command_t *command);
+
+weft_status_t set_inputs(const job_t *job, weft_session_t *session);
+void end_job(job_t *job);
+
+// On a monotonic clock.
+double seconds_now(void);
+
+// Runs the session once. If it `records`, that is to the file of --record, whose root print_root() then shows.
+bool launch(weft_session_t *session, const command_t *command, bool records, weft_cid_t *out_root);
+void print_root(const command_t *command, const weft_cid_t *root);

@@ -1,0 +1,402 @@
+// One table of options, which both the parser and --help read.
+#include "common/options.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_SESSIONS = 256, MAX_ITERATIONS = 100000000, FIRST_OPTION = 256, HELP_COLUMN = 36 };
+
+const char *const precision_names[] = {"model", "tf32", "fp16", "bf16", NULL};
+
+// Reads digits, and moves past them.
+static bool take_number(const char **text, int64_t *out_number) {
+  size_t digits = strspn(*text, "0123456789");
+  *out_number = strtoll(*text, NULL, 10);
+  *text += digits;
+  return digits > 0 && *out_number < INT64_MAX;
+}
+
+bool parse_number(const char *text, int64_t least, int64_t most, int64_t *out_number) {
+  return take_number(&text, out_number) && !*text && *out_number >= least && *out_number <= most;
+}
+
+int find_word(const char *const *words, const char *word) {
+  for (int i = 0; words[i]; i++) {
+    if (strcmp(words[i], word) == 0) return i;
+  }
+  return -1;
+}
+
+static bool parse_device(command_t *command, const char *text) {
+  int64_t index = 0;
+  bool numbered = strncmp(text, "cuda:", 5) == 0 && parse_number(text + 5, 0, INT32_MAX, &index);
+  int device = numbered ? WEFT_DEVICE_CUDA : find_word((const char *[]){"auto", "cuda", "cpu", NULL}, text);
+  if (device < 0) return false;
+  command->engine.device = (weft_device_t)device;
+  command->engine.device_index = (uint32_t)index;
+  return true;
+}
+
+static bool parse_precision(command_t *command, const char *text) {
+  int precision = find_word(precision_names, text);
+  if (precision >= 0) command->engine.precision = (weft_precision_t)precision;
+  command->has_precision = true;
+  return precision >= 0;
+}
+
+static bool parse_kernels(command_t *command, const char *text) {
+  int kernels = find_word((const char *[]){"auto", "library", NULL}, text);
+  if (kernels >= 0) command->engine.kernels = (weft_kernels_t)kernels;
+  return kernels >= 0;
+}
+
+static bool parse_lanes(command_t *command, const char *text) {
+  int64_t lanes;
+  if (!parse_number(text, 1, WEFT_MAX_LANES, &lanes)) return false;
+  command->engine.max_lanes = (uint32_t)lanes;
+  return true;
+}
+
+static char *copy_name(const char *start, const char *end) {
+  return memcpy(allocate(end - start + 1, 1), start, end - start);
+}
+
+static bool parse_input(command_t *command, const char *text) {
+  const char *equals = strchr(text, '=');
+  if (equals == text || !*(equals ? equals + 1 : text)) return false;
+  command->inputs.items[command->inputs.count++] =
+      equals ? (assignment_t){.name = copy_name(text, equals), .path = equals + 1} : (assignment_t){.path = text};
+  return true;
+}
+
+// NAME=2x128. Nothing after the sign is a scalar.
+static bool parse_sizes(assignments_t *list, const char *text, int least_rank, int most_rank) {
+  const char *equals = strrchr(text, '=');
+  if (!equals || equals == text) return false;
+  weft_type_t shape = {0};
+  for (const char *rest = equals + 1; *rest; shape.rank++) {
+    if (shape.rank == most_rank || (shape.rank && *rest++ != 'x')) return false;
+    if (!take_number(&rest, &shape.dims[shape.rank])) return false;
+  }
+  if (shape.rank < least_rank) return false;
+  list->items[list->count++] = (assignment_t){.name = copy_name(text, equals), .shape = shape};
+  return true;
+}
+
+static bool parse_dim(command_t *command, const char *text) {
+  return parse_sizes(&command->dims, text, 1, 1);
+}
+
+static bool parse_shape(command_t *command, const char *text) {
+  return parse_sizes(&command->shapes, text, 0, WEFT_MAX_RANK);
+}
+
+static bool parse_keep(command_t *command, const char *text) {
+  command->keep[command->keep_count++] = text;
+  return *text != 0;
+}
+
+static bool parse_weights(command_t *command, const char *text) {
+  command->weights[command->weights_count++] = text;
+  return *text != 0;
+}
+
+static bool parse_output_directory(command_t *command, const char *text) {
+  command->output_directory = text;
+  return *text != 0;
+}
+
+static bool parse_cache(command_t *command, const char *text) {
+  command->engine.cache_directory = text;
+  return *text != 0;
+}
+
+static bool parse_iterations(command_t *command, const char *text) {
+  return parse_number(text, 1, MAX_ITERATIONS, &command->iterations);
+}
+
+static bool parse_replays(command_t *command, const char *text) {
+  return parse_number(text, 1, WEFT_MAX_PROFILE_ITERATIONS, &command->iterations);
+}
+
+static bool parse_trace(command_t *command, const char *text) {
+  command->trace = text;
+  return *text != 0;
+}
+
+// The extension guards against arguments in the wrong order, which would replace the model.
+static bool has_extension(const char *path, const char *wanted) {
+  const char *extension = strrchr(path, '.');
+  return extension && strcasecmp(extension, wanted) == 0;
+}
+
+static bool parse_destination(command_t *command, const char *text) {
+  command->destination = text;
+  return has_extension(text, ".weft");
+}
+
+static bool parse_warmup(command_t *command, const char *text) {
+  return parse_number(text, 0, MAX_ITERATIONS, &command->warmup);
+}
+
+static bool parse_sessions(command_t *command, const char *text) {
+  return parse_number(text, 1, MAX_SESSIONS, &command->sessions);
+}
+
+static bool parse_target(command_t *command, const char *text) {
+  command->target = text;
+  return *text != 0;
+}
+
+static bool parse_record(command_t *command, const char *text) {
+  command->record = text;
+  return has_extension(text, ".car");
+}
+
+static bool parse_record_level(command_t *command, const char *text) {
+  int level = find_word((const char *[]){"nodes", "boundary", NULL}, text);
+  if (level >= 0) command->recording.level = (weft_record_level_t)level;
+  return level >= 0;
+}
+
+static bool parse_block_folder(command_t *command, const char *text) {
+  command->recording.block_folder = text;
+  return *text != 0;
+}
+
+static bool parse_seed(command_t *command, const char *text) {
+  return parse_number(text, 0, INT64_MAX, &command->seed);
+}
+
+// Settings are kept as text, so these only check.
+
+static bool is_count(command_t *command, const char *text) {
+  (void)command;
+  return parse_number(text, 1, INT32_MAX, &(int64_t){0});
+}
+
+static bool is_count_or_zero(command_t *command, const char *text) {
+  return strcmp(text, "0") == 0 || is_count(command, text);
+}
+
+static bool is_amount(command_t *command, const char *text) {
+  (void)command;
+  char *end;
+  double amount = strtod(text, &end);
+  return end != text && !*end && isfinite(amount) && amount >= 0;
+}
+
+static bool parse_tolerance(command_t *command, const char *text) {
+  command->tolerance = strtod(text, NULL);
+  return is_amount(command, text) && command->tolerance > 0;
+}
+
+static bool is_loss(command_t *command, const char *text) {
+  (void)command;
+  return find_word((const char *[]){"cross_entropy", "mse", "output", NULL}, text) >= 0;
+}
+
+static bool is_optimizer(command_t *command, const char *text) {
+  (void)command;
+  return find_word((const char *[]){"sgd", "adam", "adamw", NULL}, text) >= 0;
+}
+
+static bool is_schedule(command_t *command, const char *text) {
+  (void)command;
+  return find_word((const char *[]){"constant", "cosine", NULL}, text) >= 0;
+}
+
+static const struct option_entry {
+  const char *name;
+  unsigned group;  // Of option_group_t; any one will do.
+  const char *help;
+  const char *argument;  // NULL for a flag.
+  bool (*parse)(command_t *command, const char *text);
+  size_t flag;  // The offset of a flag's bool.
+} options[] = {
+#define FLAG(field) NULL, NULL, offsetof(command_t, field)
+    {"input", OPTIONS_MODEL, "an input, as .npy or an ONNX tensor; repeatable", "NAME=FILE", parse_input, 0},
+    {"output-dir", OPTIONS_RUN, "write output_0.npy, output_1.npy and so on here", "DIR", parse_output_directory, 0},
+    {"target", OPTIONS_TRAIN, "what each row should give: classes or values", "FILE", parse_target, 0},
+    {"output", OPTIONS_TRAIN, "the trained model, which is also the checkpoint", "OUT.weft", parse_destination, 0},
+    {"resume", OPTIONS_TRAIN, "go on from OUT.weft if it exists", FLAG(resume)},
+    {"epochs", OPTIONS_SETTING, "passes over the data, in all (default: 10)", "N", is_count, 0},
+    {"batch-size", OPTIONS_SETTING, "rows a step (default: 32)", "N", is_count, 0},
+    {"seed", OPTIONS_SETTING, "for initialisers, shuffling and dropout (default: 0)", "N", parse_seed, 0},
+    {"loss", OPTIONS_SETTING, "by default the targets' type decides", "cross_entropy|mse|output", is_loss, 0},
+    {"optimizer", OPTIONS_SETTING, "as in PyTorch (default: adam)", "sgd|adam|adamw", is_optimizer, 0},
+    {"learning-rate", OPTIONS_SETTING, "at least 0 (default: 0.001)", "X", is_amount, 0},
+    {"momentum", OPTIONS_SETTING, "of sgd (default: 0)", "X", is_amount, 0},
+    {"beta1", OPTIONS_SETTING, "of adam and adamw (default: 0.9)", "X", is_amount, 0},
+    {"beta2", OPTIONS_SETTING, "of adam and adamw (default: 0.999)", "X", is_amount, 0},
+    {"epsilon", OPTIONS_SETTING, "of adam and adamw (default: 1e-8)", "X", is_amount, 0},
+    {"weight-decay", OPTIONS_SETTING, "at least 0 (default: 0, or 0.01 for adamw)", "X", is_amount, 0},
+    {"max-gradient-norm", OPTIONS_SETTING, "clip the gradients to this (default: 0, never)", "X", is_amount, 0},
+    {"accumulation-steps", OPTIONS_SETTING, "batches an update (default: 1)", "N", is_count, 0},
+    {"schedule", OPTIONS_SETTING, "of the learning rate (default: constant)", "constant|cosine", is_schedule, 0},
+    {"warmup-steps", OPTIONS_SETTING, "updates over which the rate rises (default: 0)", "N", is_count_or_zero, 0},
+    {"min-learning-rate", OPTIONS_SETTING, "where the cosine ends (default: 0)", "X", is_amount, 0},
+    {"record", OPTIONS_RECORD, "record the run, or training's last step", "FILE.car", parse_record, 0},
+    {"record-level", OPTIONS_RECORD, "every node (default), or the fused plan's ends", "nodes|boundary",
+     parse_record_level, 0},
+    {"blocks", OPTIONS_RECORD, "keep the record's blocks here, shared between runs", "DIR", parse_block_folder, 0},
+    {"blocks", OPTIONS_AUDIT, "the folder that holds the blocks", "DIR", parse_block_folder, 0},
+    {"tolerance", OPTIONS_AUDIT, "the error that an element may have, above 0", "X", parse_tolerance, 0},
+    {"iterations", OPTIONS_BENCH, "timed runs of each session (default: up to 1000, or 3 s)", "N", parse_iterations, 0},
+    {"warmup", OPTIONS_BENCH, "untimed runs first (default: up to 50, or 1 s)", "N", parse_warmup, 0},
+    {"sessions", OPTIONS_BENCH, "requests in flight, a thread each: 1 to 256", "N", parse_sessions, 0},
+    {"transfers", OPTIONS_BENCH, "count the copies from and to the host", FLAG(transfers)},
+    {"iterations", OPTIONS_PROFILE, "replays: 1 to 10000 (default: 100, or 3 on the CPU)", "N", parse_replays, 0},
+    {"trace", OPTIONS_PROFILE, "write a timeline that Perfetto opens", "FILE", parse_trace, 0},
+    {"save-costs", OPTIONS_PROFILE, "save the model with the times as cost hints", "OUT.weft", parse_destination, 0},
+    {"plan", OPTIONS_INSPECT, "show steps, lanes, critical path and memory; needs no GPU", FLAG(plan)},
+    {"dot", OPTIONS_INSPECT, "print a picture in Graphviz's DOT language", FLAG(dot)},
+    {"json", OPTIONS_JSON, "print one JSON object", FLAG(json)},
+    {"tune", OPTIONS_CONVERT, "time the steps on the GPU, and save the results too", FLAG(tune)},
+    {"dim", OPTIONS_MODEL, "the size of a symbolic dimension; repeatable", "NAME=N", parse_dim, 0},
+    {"shape", OPTIONS_MODEL, "the shape of a generated input; repeatable", "INPUT=2x128", parse_shape, 0},
+    {"keep", OPTIONS_MODEL, "make this an output and cut what follows; repeatable", "VALUE", parse_keep, 0},
+    {"weights", OPTIONS_MODEL, "replace weights from a safetensors file; repeatable", "FILE", parse_weights, 0},
+    {"allow-device-code", OPTIONS_MODEL | OPTIONS_VERIFY, "let the kernels in the file run", FLAG(allow_device_code)},
+    {"device", OPTIONS_ENGINE | OPTIONS_VERIFY, "auto takes the GPU if there is one", "auto|cuda[:N]|cpu", parse_device,
+     0},
+    {"precision", OPTIONS_ENGINE, "how float32 work is done", "model|tf32|fp16|bf16", parse_precision, 0},
+    {"kernels", OPTIONS_ENGINE, "library: never replace a library call", "auto|library", parse_kernels, 0},
+    {"lanes", OPTIONS_ENGINE, "the most branches that overlap: 1 to 32", "N", parse_lanes, 0},
+    {"cache", OPTIONS_ENGINE | OPTIONS_VERIFY, "where kernels and tuning results are kept", "DIR|off", parse_cache, 0},
+    {"no-optimize", OPTIONS_ENGINE, "no fusion or simplification", FLAG(unoptimized)},
+};
+
+static size_t runs_wanted(const verb_t *verb) {
+  if (verb->options & OPTIONS_VERIFY) return 1;
+  return verb->options & OPTIONS_AUDIT ? 2 : 0;
+}
+
+static void show_help(const verb_t *verb) {
+  const char *runs = (const char *[]){"", " RUN.car", " A.car B.car"}[runs_wanted(verb)];
+  printf("usage: weft %s%s%s [options]\n\n%s\n\noptions:\n", verb->name,
+         verb->options & OPTIONS_MODEL ? " MODEL" : runs, verb->options & OPTIONS_CONVERT ? " OUT.weft" : "",
+         verb->summary);
+  for (const struct option_entry *option = options; option < options + COUNT(options); option++) {
+    if (!(option->group & verb->options)) continue;
+    int width = printf("  --%s %s", option->name, option->argument ? option->argument : "");
+    printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+  }
+  printf("\nexample:\n  %s\n", verb->example);
+}
+
+static bool apply_option(command_t *command, const struct option_entry *option) {
+  if (!option->argument) {
+    *(bool *)((char *)command + option->flag) = true;
+    return true;
+  }
+  if (option->group == OPTIONS_SETTING) command->settings[command->setting_count++] = (setting_t){option->name, optarg};
+  return option->parse(command, optarg) ||
+         fail("\"%s\" is not valid for --%s %s (%s)", optarg, option->name, option->argument, option->help);
+}
+
+static bool add_argument(const verb_t *verb, command_t *command, const char *text) {
+  if (command->run_count < runs_wanted(verb)) {
+    command->runs[command->run_count++] = text;
+    return true;
+  }
+  if (verb->options & OPTIONS_CONVERT && command->model && !command->destination) {
+    return parse_destination(command, text) || fail("the file to write must end in .weft, and \"%s\" does not", text);
+  }
+  if (command->model || !(verb->options & OPTIONS_MODEL)) {
+    return fail("unexpected argument \"%s\"; see weft %s --help", text, verb->name);
+  }
+  command->model = text;
+  return true;
+}
+
+static parse_result_t parse_options(const verb_t *verb, int argc, char **argv, command_t *command) {
+  struct option known[COUNT(options) + 2] = {{"help", no_argument, NULL, 'h'}};
+  for (size_t i = 0, count = 1; i < COUNT(options); i++) {
+    if (!(options[i].group & verb->options)) continue;
+    int takes = options[i].argument ? required_argument : no_argument;
+    known[count++] = (struct option){options[i].name, takes, NULL, FIRST_OPTION + (int)i};
+  }
+  for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+    if (code == 'h') {
+      show_help(verb);
+      return HELP_SHOWN;
+    }
+    if (code < FIRST_OPTION) {
+      bool is_letter = optopt > 0 && optopt < FIRST_OPTION;
+      print_failure("%s %s; see weft %s --help", code == ':' ? "a value must follow" : "unknown option",
+                    is_letter ? (char[]){'-', (char)optopt, 0} : argv[optind - 1], verb->name);
+      return WRONG_USAGE;
+    }
+    if (!apply_option(command, &options[code - FIRST_OPTION])) return WRONG_USAGE;
+  }
+  return PARSED;
+}
+
+parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_t *out_command) {
+  *out_command = (command_t){
+      .engine = WEFT_ENGINE_OPTIONS_INIT,
+      .recording = WEFT_RECORD_OPTIONS_INIT,
+      .inputs.items = allocate(argc, sizeof(assignment_t)),
+      .dims.items = allocate(argc, sizeof(assignment_t)),
+      .shapes.items = allocate(argc, sizeof(assignment_t)),
+      .keep = (const char **)allocate(argc, sizeof(char *)),
+      .weights = (const char **)allocate(argc, sizeof(char *)),
+      .settings = allocate(argc, sizeof(setting_t)),
+      .iterations = NOT_GIVEN,
+      .warmup = NOT_GIVEN,
+      .sessions = 1,
+      .for_training = verb->options & OPTIONS_TRAIN,
+  };
+  parse_result_t result = parse_options(verb, argc, argv, out_command);
+  if (result != PARSED) return result;
+  if (out_command->json && out_command->dot) {
+    print_failure("give --json or --dot, not both");
+    return WRONG_USAGE;
+  }
+  if (verb->options & OPTIONS_RECORD && !out_command->record &&
+      (out_command->recording.level || out_command->recording.block_folder)) {
+    print_failure("--record-level and --blocks need --record");
+    return WRONG_USAGE;
+  }
+  out_command->engine.unoptimized = out_command->unoptimized;
+  for (int i = optind; i < argc; i++) {
+    if (!add_argument(verb, out_command, argv[i])) return WRONG_USAGE;
+  }
+  if (out_command->run_count < runs_wanted(verb)) {
+    print_failure("%s needs %s, as in: %s", verb->name, runs_wanted(verb) == 1 ? "a recorded run" : "two recorded runs",
+                  verb->example);
+    return WRONG_USAGE;
+  }
+  if (verb->options & OPTIONS_MODEL && !out_command->model) {
+    print_failure("%s needs a model, as in: %s", verb->name, verb->example);
+    return WRONG_USAGE;
+  }
+  if (verb->options & (OPTIONS_CONVERT | OPTIONS_TRAIN) && !out_command->destination) {
+    print_failure("%s needs a file to write, as in: %s", verb->name, verb->example);
+    return WRONG_USAGE;
+  }
+  if (verb->options & OPTIONS_TRAIN && !out_command->inputs.count) {
+    print_failure("%s needs --input, as in: %s", verb->name, verb->example);
+    return WRONG_USAGE;
+  }
+  return PARSED;
+}
+
+static void free_assignments(assignments_t *list) {
+  for (size_t i = 0; i < list->count; i++) free(list->items[i].name);
+  free(list->items);
+}
+
+void free_command(command_t *command) {
+  free_assignments(&command->inputs);
+  free_assignments(&command->dims);
+  free_assignments(&command->shapes);
+  free((void *)command->keep);
+  free((void *)command->weights);
+  free(command->settings);
+}

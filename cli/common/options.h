@@ -1,0 +1,89 @@
+// A parsed command line, and the verbs that act on one.
+#pragma once
+
+#include "common/console.h"
+#include "weft/recorder.h"
+
+// Each option belongs to one group, and each verb takes some groups.
+typedef enum option_group {
+  OPTIONS_ENGINE = 1 << 0,
+  OPTIONS_MODEL = 1 << 1,  // With the argument MODEL.
+  OPTIONS_JSON = 1 << 2,
+  OPTIONS_RUN = 1 << 3,
+  OPTIONS_BENCH = 1 << 4,
+  OPTIONS_INSPECT = 1 << 5,
+  OPTIONS_CONVERT = 1 << 6,  // With the argument OUT.weft.
+  OPTIONS_PROFILE = 1 << 7,
+  OPTIONS_TRAIN = 1 << 8,
+  OPTIONS_SETTING = 1 << 9,  // Each stands in for an entry of the model's metadata.
+  OPTIONS_AUDIT = 1 << 10,   // With the arguments A.car and B.car,
+  OPTIONS_VERIFY = 1 << 11,  // or with this as well, RUN.car alone.
+  OPTIONS_RECORD = 1 << 12,
+} option_group_t;
+
+// The argument of --input, --dim or --shape.
+typedef struct assignment {
+  char *name;         // NULL for an --input with none.
+  const char *path;   // Of --input.
+  weft_type_t shape;  // Of --shape, and of --dim as one dimension.
+} assignment_t;
+
+typedef struct assignments {
+  assignment_t *items;
+  size_t count;
+} assignments_t;
+
+// An option of OPTIONS_SETTING, and its argument.
+typedef struct setting {
+  const char *option, *text;
+} setting_t;
+
+enum { NOT_GIVEN = -1 };
+
+typedef struct command {
+  const weft_context_t *context;
+  const char *model, *destination;
+  weft_engine_options_t engine;
+  assignments_t inputs, dims, shapes;
+  const char **keep, **weights;
+  size_t keep_count, weights_count;
+  setting_t *settings;
+  size_t setting_count;
+  const char *output_directory, *trace, *target;
+  const char *record;
+  weft_record_options_t recording;
+  const char *runs[2];
+  size_t run_count;
+  double tolerance;
+  int64_t iterations, warmup;  // May be NOT_GIVEN.
+  int64_t sessions, seed;
+  bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, has_precision, for_training;
+} command_t;
+
+struct job;
+
+typedef struct verb {
+  const char *name;
+  const char *summary;
+  const char *example;
+  unsigned options;                                        // Of option_group_t.
+  bool (*act)(struct job *job, const command_t *command);  // The job starts empty.
+} verb_t;
+
+extern const verb_t run_verb, bench_verb, profile_verb, inspect_verb, convert_verb, train_verb, verify_verb, diff_verb,
+    demo_verb;
+
+// As --precision spells them.
+extern const char *const precision_names[];
+
+// Digits alone, within the bounds.
+bool parse_number(const char *text, int64_t least, int64_t most, int64_t *out_number);
+
+// The place of `word` in a list that ends with NULL, or -1.
+int find_word(const char *const *words, const char *word);
+
+typedef enum parse_result { PARSED, HELP_SHOWN, WRONG_USAGE } parse_result_t;
+
+// argv[0] is the verb. Free the command whatever the result.
+parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_t *out_command);
+void free_command(command_t *command);

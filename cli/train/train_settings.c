@@ -1,0 +1,124 @@
+// Settling how to train. Options are written over the model's metadata, and all is then read from there.
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "train/train.h"
+
+enum { DEFAULT_EPOCHS = 10, DEFAULT_BATCH_SIZE = 32 };
+static const double default_adamw_decay = 0.01;
+
+// --learning-rate is "training.learning_rate".
+static void apply_setting(weft_graph_t *graph, setting_t setting) {
+  weft_label_t key;
+  snprintf(key.text, sizeof key.text, "training.%s", setting.option);
+  for (char *dash; (dash = strchr(key.text, '-'));) *dash = '_';
+  weft_graph_set_metadata(graph, key.text, setting.text);
+}
+
+static bool is_given(const command_t *command, const char *option) {
+  for (size_t i = 0; i < command->setting_count; i++) {
+    if (strcmp(command->settings[i].option, option) == 0) return true;
+  }
+  return false;
+}
+
+// Leaves the number as it is if there is no such entry.
+static bool read_count(const weft_graph_t *graph, const char *key, int64_t *number) {
+  const char *text = weft_graph_metadata(graph, key);
+  return !text || parse_number(text, 1, INT32_MAX, number) ||
+         fail("the model's %s is \"%s\", not a whole number from 1 to %d", key, text, INT32_MAX);
+}
+
+static void settle_precision(training_t *training) {
+  static const char *const other_names[] = {"f32", "fp32", "f16", NULL};
+  static const weft_precision_t others[] = {WEFT_PRECISION_MODEL, WEFT_PRECISION_MODEL, WEFT_PRECISION_FP16};
+  const char *text = weft_graph_metadata(training->settings, "training.precision");
+  training->engine = training->command->engine;
+  if (!text || training->command->has_precision) return;
+  int precision = find_word(precision_names, text);
+  int other = find_word(other_names, text);
+  if (precision >= 0 || other >= 0) {
+    training->engine.precision = precision >= 0 ? (weft_precision_t)precision : others[other];
+  } else {
+    notice("the model asks for the unknown precision \"%s\", so it trains in its own types", text);
+  }
+}
+
+static bool settle_batches(training_t *training) {
+  int64_t rows = training->dataset.rows;
+  int64_t fixed = training->dataset.fixed_batch_size;
+  int64_t size = fixed ? fixed : DEFAULT_BATCH_SIZE;
+  if (!read_count(training->settings, "training.batch_size", &size)) return false;
+  if (fixed && size != fixed) {
+    if (is_given(training->command, "batch-size"))
+      return fail("the model's inputs fix the batch size at %" PRId64 ", so it cannot be %" PRId64, fixed, size);
+    notice("the model's inputs fix the batch size at %" PRId64 ", so its batch_size is passed over", fixed);
+  }
+  if (fixed && rows % fixed) {
+    notice("the model's inputs fix the batch size at %" PRId64 ", so each epoch's last batch repeats %" PRId64 " rows",
+           fixed, fixed - rows % fixed);
+  }
+  if (size > rows) size = rows;
+  training->batch_size = fixed ? fixed : size;
+  training->batches = (rows + training->batch_size - 1) / training->batch_size;
+  return true;
+}
+
+static weft_value_t trained_output(const weft_graph_t *graph, const char *name) {
+  size_t index = 0;
+  while (name && index < weft_graph_output_count(graph) && strcmp(weft_graph_output_name(graph, index), name) != 0)
+    index++;
+  return weft_graph_output_at(graph, index);
+}
+
+// Cross-entropy has a softmax of its own, and a model learns slowly through two.
+static void note_softmax(const weft_graph_t *graph, weft_value_t output) {
+  weft_node_t node = weft_value_producer(graph, output);
+  const char *op = weft_node_op(graph, node);
+  if (!op || strcmp(op, "softmax") != 0) return;
+  const char *scores = weft_value_name(graph, weft_node_input(graph, node, 0));
+  notice("the model ends in a softmax, but cross-entropy takes the scores before it: see --keep %s",
+         scores ? scores : "VALUE");
+}
+
+// The model itself is left alone, so the order and spelling of the options leave no trace in the output.
+static bool read_options(training_t *training) {
+  const command_t *command = training->command;
+  if (!succeeded(weft_graph_clone(training->job->graph, &training->settings))) return false;
+  for (size_t i = 0; i < command->setting_count; i++) apply_setting(training->settings, command->settings[i]);
+  weft_training_options_t options = WEFT_TRAINING_OPTIONS_INIT;
+  options.optimizer = WEFT_OPTIMIZER_ADAM;
+  if (!succeeded(weft_training_options_read(training->settings, &options))) return false;
+  if (options.optimizer == WEFT_OPTIMIZER_ADAMW && !weft_graph_metadata(training->settings, "training.weight_decay"))
+    options.weight_decay = default_adamw_decay;
+  if (command->keep_count) options.output = NULL;
+  training->options = options;
+  return true;
+}
+
+bool settle_training(training_t *training) {
+  if (!read_options(training)) return false;
+  const command_t *command = training->command;
+  const weft_graph_t *graph = training->settings;
+  weft_training_options_t *options = &training->options;
+
+  // A model that computes its own loss may name that loss's kind too.
+  weft_value_t output = trained_output(graph, options->output);
+  training->output = weft_value_type(graph, output);
+  if (training->output.rank == 0 && training->output.dtype && !is_given(command, "loss"))
+    options->loss = WEFT_LOSS_OUTPUT;
+  if (!read_dataset(training->job, command, options->loss == WEFT_LOSS_OUTPUT, &training->dataset)) return false;
+  if (options->loss != WEFT_LOSS_OUTPUT && !weft_graph_metadata(graph, "training.loss"))
+    options->loss = weft_dtype_is_float(training->dataset.targets.type.dtype) ? WEFT_LOSS_MSE : WEFT_LOSS_CROSS_ENTROPY;
+  if (options->loss == WEFT_LOSS_CROSS_ENTROPY) note_softmax(graph, output);
+
+  settle_precision(training);
+  training->epochs = DEFAULT_EPOCHS;
+  if (!read_count(graph, "training.epochs", &training->epochs) || !settle_batches(training)) return false;
+  if (options->schedule == WEFT_SCHEDULE_COSINE && options->accumulation_steps) {
+    uint64_t steps = (uint64_t)training->epochs * (uint64_t)training->batches;
+    options->total_steps = (steps + options->accumulation_steps - 1) / options->accumulation_steps;
+  }
+  return true;
+}

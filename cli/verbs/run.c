@@ -1,0 +1,95 @@
+// weft run: one launch, a summary of each output, and the outputs as files.
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/job.h"
+
+enum { SHOWN_ELEMENTS = 8 };
+
+// With its parents.
+static bool make_directory(const char *path) {
+  char prefix[PATH_MAX];
+  for (size_t end = 1, length = strlen(path); end <= length; end++) {
+    if (end < length && path[end] != '/') continue;
+    snprintf(prefix, sizeof prefix, "%.*s", (int)end, path);
+    if (mkdir(prefix, 0777) != 0 && errno != EEXIST) return fail("cannot create %s: %s", prefix, strerror(errno));
+  }
+  return true;
+}
+
+static bool save_output(const char *directory, size_t index, const weft_tensor_t *tensor) {
+  char path[PATH_MAX + 32];
+  snprintf(path, sizeof path, "%s/output_%zu.npy", directory, index);
+  return succeeded(weft_tensor_save(path, tensor));
+}
+
+static void print_statistics(const weft_tensor_t *tensor, int64_t count) {
+  double least = INFINITY;
+  double most = -INFINITY;
+  double sum = 0;
+  int64_t finite = 0;
+  for (int64_t i = 0; i < count; i++) {
+    double element = weft_tensor_get(tensor, i);
+    if (!isfinite(element)) continue;
+    least = fmin(least, element);
+    most = fmax(most, element);
+    sum += element;
+    finite++;
+  }
+  if (finite) print("  min %.6g  max %.6g  mean %.6g", least, most, sum / (double)finite);
+  if (finite < count) print("  not finite: %" PRId64, count - finite);
+}
+
+static void print_element(const weft_tensor_t *tensor, int64_t index) {
+  if (tensor->type.dtype == WEFT_I64) {
+    print(" %" PRId64, ((const int64_t *)tensor->data)[index]);
+  } else if (tensor->type.dtype == WEFT_U64) {
+    print(" %" PRIu64, ((const uint64_t *)tensor->data)[index]);
+  } else {
+    print(" %.*g", weft_dtype_is_float(tensor->type.dtype) ? 6 : 10, weft_tensor_get(tensor, index));
+  }
+}
+
+static void print_summary(size_t index, const char *name, const weft_tensor_t *tensor) {
+  int64_t count = weft_type_count(&tensor->type);
+  print("output_%zu  %s  %s", index, name, weft_type_label(NULL, &tensor->type).text);
+  print_statistics(tensor, count);
+  end_line();
+  if (!count) return;
+  print(" ");
+  for (int64_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) print_element(tensor, i);
+  if (count > SHOWN_ELEMENTS) print(" ...");
+  end_line();
+}
+
+static bool run_job(job_t *job, const command_t *command) {
+  const char *directory = command->output_directory;
+  if (!load_model(job, command) || !gather_inputs(command, job->graph, INPUTS_FOR_RESULTS, &job->inputs) ||
+      (directory && !make_directory(directory)) || !compile_job(job, command)) {
+    return false;
+  }
+  progress("running");
+  weft_cid_t root;
+  if (!launch(job->session, command, command->record, &root)) return false;
+  for (size_t i = 0; i < weft_graph_output_count(job->graph); i++) {
+    weft_tensor_t output;
+    if (!succeeded(weft_session_output(job->session, i, &output))) return false;
+    if (directory && !save_output(directory, i, &output)) return false;
+    print_summary(i, weft_graph_output_name(job->graph, i), &output);
+  }
+  print_root(command, &root);
+  return true;
+}
+
+const verb_t run_verb = {
+    .name = "run",
+    .summary = "Run a model once, and print a summary of each output.",
+    .example = "weft run model.onnx --input input_ids=ids.npy --input attention_mask=mask.npy --output-dir out",
+    .options = OPTIONS_ENGINE | OPTIONS_MODEL | OPTIONS_RUN | OPTIONS_RECORD,
+    .act = run_job,
+};

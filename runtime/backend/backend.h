@@ -1,0 +1,99 @@
+// What an engine needs of a device. The CPU executor is one back end, and capture/ is the other.
+#pragma once
+
+#include "runtime/backend/timeline.h"
+#include "runtime/tuning/tuner.h"
+#include "weft/session.h"
+
+// The first member of each back end's own record of a plan that is bound to addresses.
+typedef struct weft_executable {
+  weft_native_graph_t native_graph;
+  size_t kernel_count;
+} weft_executable_t;
+
+// How a device reaches the application's memory.
+typedef struct weft_location {
+  void *address;    // The device's own for it. NULL for pageable memory, which it cannot reach.
+  bool is_remote;   // Across a bus.
+  bool is_on_host;  // The host can read it.
+} weft_location_t;
+
+typedef struct weft_copy {
+  void *to;
+  const void *from;
+  size_t bytes;
+} weft_copy_t;
+
+enum { WEFT_BEFORE, WEFT_AFTER, WEFT_SIDES };
+
+// Where a launch finds its inputs and leaves its outputs.
+typedef struct weft_route {
+  void **addresses;                 // Of the arena's, the inputs' and the outputs' slots.
+  weft_copy_t *copies[WEFT_SIDES];  // To make before the steps, and after them.
+  size_t copy_counts[WEFT_SIDES];
+} weft_route_t;
+
+struct weft_constant;
+
+// A device is shared between threads. A queue and its executables belong to one session.
+// Each destructor accepts what its constructor left behind on failure, but not NULL.
+typedef struct weft_backend {
+  bool is_host;      // Its memory is the host's.
+  size_t alignment;  // What its steps assume of a slot's address.
+
+  weft_status_t (*open)(const weft_context_t *context, const weft_engine_options_t *options,
+                        weft_device_info_t *out_info, void **out_device);
+  void (*close)(void *device);
+
+  // Optional. Lends what select() recalls from and records in. Gives all about the device that a result depends on.
+  const char *(*use_tuner)(void *device, const weft_device_info_t *info, weft_tuner_t *tuner);
+  weft_status_t (*select)(void *device, weft_plan_t *plan);
+
+  weft_status_t (*allocate)(void *device, size_t bytes, void **out_memory);
+  void (*release)(void *device, void *memory);  // No work that uses it may be in flight.
+
+  // Host memory that the device can reach at the same address. Only for a back end with pageable locations.
+  weft_status_t (*pin)(void *device, size_t bytes, void **out_memory);
+  void (*unpin)(void *device, void *memory);
+
+  weft_status_t (*open_queue)(void *device, void **out_queue);
+  void (*close_queue)(void *queue);
+
+  // Between the host and the device, in either direction. Blocks until done.
+  weft_status_t (*copy)(void *queue, void *to, const void *from, size_t bytes);
+
+  weft_status_t (*locate)(void *queue, void *memory, weft_location_t *out_location);
+
+  // The plan must outlive the executable; the two arrays need not. `scalars` has, for each input of rank 0, where the
+  // session keeps its value on the host. `likely` is a route to be quickest on, or NULL.
+  weft_status_t (*build)(void *queue, const weft_plan_t *plan, void *const *slots, void *const *scalars,
+                         const weft_route_t *likely, weft_executable_t **out_executable);
+  // Makes later launches take a route, which must not change before them. Only a slot that generated kernels alone use
+  // may move. It allocates nothing, and launches may be in flight.
+  weft_status_t (*route)(void *queue, weft_executable_t *executable, const weft_route_t *route);
+  // Only for a host back end, whose constants may move. Makes the next launch read them where they now lie.
+  void (*follow)(weft_executable_t *executable, struct weft_constant *const *constants);
+  // Optional. Makes later launches see the present values of those scalars. Nothing may be in flight.
+  weft_status_t (*refresh)(void *queue, weft_executable_t *executable);
+  // Waits for its launches.
+  void (*destroy)(void *queue, weft_executable_t *executable);
+
+  // A queue's launches run one after another, whatever their streams.
+  weft_status_t (*launch)(void *queue, weft_executable_t *executable, weft_stream_t stream);
+  weft_status_t (*time)(void *queue, weft_executable_t *executable, double *out_microseconds);
+  // Optional, as a pair. Joining adds a launch to the graph that a stream is capturing. It calls `give_back` once, on
+  // any thread: when no graph holds that launch any more, which on failure may be at once.
+  weft_status_t (*is_capturing)(void *queue, weft_stream_t stream, bool *out_is_capturing);
+  weft_status_t (*join)(void *queue, weft_executable_t *executable, weft_stream_t stream, weft_callback_t *give_back,
+                        void *user);
+
+  // Launches as often as the recording asks, waits for each, and fills in the rest. Nothing may be in flight.
+  weft_status_t (*record)(void *queue, weft_executable_t *executable, weft_recording_t *recording);
+
+  // Waits for the launches so far. A fault that they met stays on record until take_fault() reports it.
+  // WEFT_ERROR_ARGUMENT means that they cannot be waited for now.
+  weft_status_t (*wait)(void *queue);
+  weft_status_t (*take_fault)(void *queue);
+} weft_backend_t;
+
+extern const weft_backend_t weft_cpu_backend, weft_cuda_backend;

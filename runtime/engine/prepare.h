@@ -1,7 +1,0 @@
-// The prepare graph: the nodes that depend only on weights and literals. It runs on the host, ahead of any launch.
-#pragma once
-
-#include "runtime/ir/graph.h"
-
-// Computes the storage of a constant of a laid-out graph, and gives a reference to it.
-weft_status_t weft_prepare(const weft_ir_value_t *constant, weft_blob_t **out_blob);

@@ -1,0 +1,123 @@
+// The loop that every pass shares, and the book-keeping of images.
+#include "runtime/passes/rewrite/rewrite.h"
+
+#include "runtime/ir/build/expand.h"
+#include "runtime/passes/rewrite/lineage.h"
+
+// Room in a model for a rule to fill in optional inputs.
+enum { SPARE_INPUTS = 4 };
+
+weft_ir_value_t *weft_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
+  if (!value) return NULL;
+  if (rewrite->node) rewrite->taken_by[value->id] = rewrite->node->id;
+  weft_ir_value_t **image = &rewrite->images[value->id];
+  if (!*image) *image = value->producer ? &rewrite->graph->invalid : weft_build_shared(rewrite->graph, value);
+  return *image;
+}
+
+bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *image) {
+  rewrite->images[value->id] = weft_build_reshape(rewrite->graph, image, &value->type);
+  return true;
+}
+
+weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
+  weft_ir_node_t model = *node;
+  model.name = NULL;
+  model.inputs = rewrite->model_inputs;
+  for (uint32_t i = 0; i < node->input_count + SPARE_INPUTS; i++)
+    model.inputs[i] = weft_image(rewrite, weft_input(node, i));
+  return model;
+}
+
+weft_ir_node_t *weft_rewrite_add(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *model) {
+  return weft_build_node(rewrite->graph, model, &rewrite->images[node->output_count ? node->outputs[0]->id : 0]);
+}
+
+static void rewrite_node(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_node_t *node) {
+  bool is_done = node->output_count && rewrite->images[node->outputs[0]->id];
+  if (!rewrite->liveness.is_live[node->id] || is_done || weft_graph_status(rewrite->graph) != WEFT_OK) return;
+  size_t first_new = rewrite->graph->nodes.count;
+  rewrite->node = node;
+  rewrite->origins.count = 0;
+  rewrite->graph->lineage = (weft_lineage_t){.blame = node->lineage.blame ? node->lineage.blame : node};
+  if (!pass->rule(rewrite, node)) {
+    weft_ir_node_t model = weft_rewrite_model(rewrite, node);
+    weft_rewrite_add(rewrite, node, &model);
+  }
+  weft_lineage_hand_down(rewrite, first_new);
+}
+
+static void rewrite_output(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_value_t *value) {
+  size_t first_new = rewrite->graph->nodes.count;
+  rewrite->node = NULL;
+  rewrite->origins.count = 0;
+  rewrite->graph->lineage = (weft_lineage_t){.blame = value->producer ? value->producer->lineage.blame : NULL};
+  weft_build_output(rewrite->graph, NULL, pass->output ? pass->output(rewrite, value) : weft_image(rewrite, value));
+  if (value->producer) weft_lineage_hand_down_origins(rewrite, value->producer, first_new);
+}
+
+static bool is_constant(const weft_ir_node_t *node) {
+  return node->output_count && node->outputs[0]->constant;
+}
+
+// First the source's values, and once those have come, their images.
+static void look_ahead(const weft_rewrite_t *rewrite, size_t position) {
+  if (position + WEFT_LOOK_AHEAD >= rewrite->source->nodes.count) return;
+  weft_node_prefetch(rewrite->source->nodes.items[position + WEFT_LOOK_AHEAD]);
+  const weft_ir_node_t *soon = rewrite->source->nodes.items[position + WEFT_LOOK_AHEAD / 2];
+  for (uint32_t i = 0; i < soon->input_count; i++) {
+    if (soon->inputs[i]) __builtin_prefetch(rewrite->images[soon->inputs[i]->id]);
+  }
+}
+
+static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *pass) {
+  const weft_graph_t *source = rewrite->source;
+  WEFT_TRY(weft_graph_create(source->pool.context, &rewrite->graph));
+  rewrite->graph->intercept = weft_expand_and_fold;
+  WEFT_CHECK_MEMORY(rewrite->images = WEFT_BY_VALUE(rewrite, weft_ir_value_t *));
+  WEFT_CHECK_MEMORY(rewrite->taken_by = WEFT_BY_VALUE(rewrite, weft_node_t));
+  WEFT_CHECK_MEMORY(rewrite->spans = WEFT_NEW(&rewrite->pool, weft_span_t, source->nodes.count + 1));
+  uint32_t widest = 0;
+  for (size_t i = 0; i < source->nodes.count; i++) widest = WEFT_MAX(widest, source->nodes.items[i]->input_count);
+  WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + SPARE_INPUTS));
+  WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
+  for (size_t i = 0; i < source->inputs.count; i++) {
+    rewrite->images[source->inputs.items[i].value->id] =
+        weft_build_input(rewrite->graph, NULL, &rewrite->inputs[i].type);
+  }
+  if (pass->analyze) WEFT_TRY(pass->analyze(rewrite));
+  if (rewrite->is_idle) return WEFT_OK;
+  for (size_t i = 0; !rewrite->keeps_constants_in_place && i < source->nodes.count; i++) {
+    if (is_constant(source->nodes.items[i])) rewrite_node(rewrite, pass, source->nodes.items[i]);
+  }
+  for (size_t i = 0; i < source->nodes.count; i++) {
+    look_ahead(rewrite, i);
+    const weft_ir_node_t *node = source->nodes.items[rewrite->order ? rewrite->order[i] - 1 : i];
+    if (rewrite->keeps_constants_in_place || !is_constant(node)) rewrite_node(rewrite, pass, node);
+  }
+  WEFT_TRY(weft_graph_report(rewrite->graph));
+  for (size_t i = 0; i < source->outputs.count; i++) rewrite_output(rewrite, pass, source->outputs.items[i].value);
+  WEFT_CHECK_MEMORY(!rewrite->pool.failed);
+  return weft_graph_report(rewrite->graph);
+}
+
+weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t *options, weft_plan_variant_t variant,
+                            const weft_tensor_t *inputs, weft_graph_t **graph) {
+  const weft_graph_t *source = *graph;
+  bool is_concerned = !pass->concerns;
+  for (size_t i = 0; !is_concerned && i < source->nodes.count; i++)
+    is_concerned = pass->concerns(source->nodes.items[i]);
+  if (!is_concerned) return WEFT_OK;
+
+  weft_rewrite_t rewrite = {.pool = {.context = source->pool.context},
+                            .options = options,
+                            .variant = variant,
+                            .inputs = inputs,
+                            .source = source};
+  weft_status_t status = rewrite_graph(&rewrite, pass);
+  weft_pool_clear(&rewrite.pool);
+  bool replaces = status == WEFT_OK && !rewrite.is_idle;
+  weft_graph_destroy(replaces ? *graph : rewrite.graph);
+  if (replaces) *graph = rewrite.graph;
+  return status;
+}

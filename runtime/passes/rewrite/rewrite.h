@@ -1,0 +1,73 @@
+// Passes rewrite a source graph into a new one, node by node. Nodes whose results nothing needs are left out.
+#pragma once
+
+#include "runtime/backend/variant.h"
+#include "runtime/ir/build/build.h"
+#include "runtime/ir/build/region.h"
+#include "runtime/passes/rewrite/prune.h"
+#include "weft/engine.h"
+
+typedef struct weft_rewrite {
+  weft_pool_t pool;  // For the pass's own use.
+  const weft_engine_options_t *options;
+  weft_plan_variant_t variant;
+  const weft_tensor_t *inputs;  // What the graph is being compiled for.
+  const weft_graph_t *source;
+  weft_graph_t *graph;
+  weft_liveness_t liveness;
+  const weft_ir_node_t *node;  // The source node in hand.
+
+  // A pass's analysis may set these.
+  const weft_node_t *order;       // NULL: the source's own.
+  bool keeps_constants_in_place;  // Otherwise the constant nodes come first.
+  bool is_idle;                   // There is nothing to do.
+  void *state;
+
+  weft_ir_value_t **images;  // By source id: what each value has become.
+  weft_node_t *taken_by;     // By source id: the last node whose rule asked for the value's image.
+  weft_ir_value_t **model_inputs;
+  struct weft_span *spans;  // By source id: the nodes that each node has become.
+  WEFT_LIST(weft_node_t) origins;
+} weft_rewrite_t;
+
+typedef struct weft_pass {
+  // The pass is skipped unless this holds for some node. NULL: it always runs.
+  bool (*concerns)(const weft_ir_node_t *node);
+
+  // Optional. Looks at the source before any node is rewritten.
+  weft_status_t (*analyze)(weft_rewrite_t *rewrite);
+
+  // Gives images to the node's outputs, or returns false to have the node copied.
+  // The nodes that a rule adds inherit the origins of the node, and of those between it and the images it took.
+  bool (*rule)(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
+
+  // Optional. The value to declare in place of an output of the source.
+  weft_ir_value_t *(*output)(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
+} weft_pass_t;
+
+// Replaces `*graph`, and drops the reference to the old one. On failure `*graph` is unchanged.
+weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t *options, weft_plan_variant_t variant,
+                            const weft_tensor_t *inputs, weft_graph_t **graph);
+
+// What a source value has become. NULL for NULL.
+weft_ir_value_t *weft_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
+
+// Makes `image`, reshaped if need be, stand for a source value. A node that has images is skipped. Yields true.
+bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *image);
+
+// A copy of `node` whose inputs are their images, to be altered and then given to weft_rewrite_add().
+// It lasts until the next call.
+weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
+
+// Adds `model` in place of `node`, output for output. Gives the new node, or NULL if none was added.
+weft_ir_node_t *weft_rewrite_add(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *model);
+
+// Adds the origins of a node that the rule computes too, but that does not lead to the node in hand.
+void weft_rewrite_absorb(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
+
+// An array with one zeroed entry for each id of the source's values. NULL when out of memory.
+#define WEFT_BY_VALUE(rewrite, type) WEFT_NEW(&(rewrite)->pool, type, (rewrite)->source->values.count + 1)
+
+static inline const weft_usage_t *weft_usage(const weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
+  return &rewrite->liveness.usage[value->id];
+}

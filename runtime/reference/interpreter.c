@@ -1,0 +1,157 @@
+// Running a plan's steps and regions, in its own order or in a random one that its edges allow.
+#include "runtime/reference/interpreter.h"
+
+#include <time.h>
+
+#include "runtime/base/random.h"
+#include "runtime/engine/engine.h"
+#include "runtime/ir/build/evaluate.h"
+#include "runtime/ir/build/region.h"
+#include "runtime/ir/graph/builtin.h"
+
+struct weft_runner {
+  const weft_plan_t *plan;
+  void **slots;
+  weft_runner_t *(*regions)[WEFT_MAX_REGIONS];  // By step.
+  weft_array_t *operands;                       // Room for any one step's.
+  uint32_t *order;
+  bool *is_done;
+  uint64_t random;
+};
+
+weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, weft_pool_t *pool) {
+  size_t count = plan->info.step_count;
+  uint32_t most = 0;
+  for (size_t i = 0; i < count; i++) most = WEFT_MAX(most, weft_operand_count(plan->steps[i].node));
+  weft_runner_t runner = {.plan = plan,
+                          .slots = weft_pool_copy(pool, slots, weft_plan_slot_count(plan), sizeof *slots),
+                          .regions = weft_pool_allocate(pool, count, sizeof *runner.regions),
+                          .operands = WEFT_NEW(pool, weft_array_t, most),
+                          .order = WEFT_NEW(pool, uint32_t, count),
+                          .is_done = WEFT_NEW(pool, bool, count),
+                          .random = plan->options.shuffle_seed};
+  for (uint32_t i = 0; !pool->failed && i < count; i++) {
+    const weft_step_t *step = &plan->steps[i];
+    runner.order[i] = i;
+    for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {
+      void **inner = weft_region_slots(plan, slots, step, r, pool);
+      if (inner) runner.regions[i][r] = weft_runner_create(step->regions[r], inner, pool);
+    }
+  }
+  return pool->failed ? NULL : weft_pool_copy(pool, &runner, 1, sizeof runner);
+}
+
+void weft_runner_point(weft_runner_t *runner, void *const *addresses) {
+  memcpy(runner->slots, addresses, weft_plan_constant_slot(runner->plan, 0) * sizeof *addresses);
+}
+
+void weft_runner_follow(weft_runner_t *runner, weft_constant_t *const *constants) {
+  const weft_plan_t *plan = runner->plan;
+  for (size_t i = 0; i < plan->own_constant_count; i++)
+    runner->slots[weft_plan_constant_slot(plan, i)] = constants[i]->memory;
+  for (size_t s = 0; s < plan->info.step_count; s++) {
+    const weft_step_t *step = &plan->steps[s];
+    for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {
+      weft_runner_t *inner = runner->regions[s][r];
+      weft_ir_value_t *const *inputs = step->node->inputs + weft_region_first_input(step->node);
+      for (size_t i = 0; i < inner->plan->graph->inputs.count; i++)
+        inner->slots[WEFT_SLOT_INPUTS + i] = weft_plan_storage(plan, runner->slots, inputs[i]);
+      weft_runner_follow(inner, constants + step->first_constants[r]);
+    }
+  }
+}
+
+static bool is_ready(const weft_runner_t *self, size_t index) {
+  const weft_step_info_t *info = &self->plan->steps[index].info;
+  for (size_t i = 0; i < info->dependency_count; i++) {
+    if (!self->is_done[info->dependencies[i]]) return false;
+  }
+  return true;
+}
+
+// Draws a lane at random, again and again, and takes its next step whenever the edges allow.
+static void shuffle(weft_runner_t *self) {
+  const weft_plan_t *plan = self->plan;
+  size_t count = plan->info.step_count;
+  uint32_t heads[WEFT_MAX_LANES] = {0};
+  memset(self->is_done, 0, count * sizeof *self->is_done);
+  for (size_t taken = 0; taken < count;) {
+    uint32_t lane = (uint32_t)(weft_random(&self->random) % plan->info.lane_count);
+    uint32_t *head = &heads[lane];
+    while (*head < count && (plan->steps[*head].info.lane != lane || self->is_done[*head])) ++*head;
+    if (*head == count || !is_ready(self, *head)) continue;
+    self->is_done[*head] = true;
+    self->order[taken++] = *head;
+  }
+}
+
+static weft_status_t evaluate_step(weft_runner_t *self, const weft_step_t *step) {
+  const weft_ir_node_t *node = step->node;
+  for (uint32_t i = 0; i < weft_operand_count(node); i++) {
+    const weft_ir_value_t *value = weft_operand(node, i);
+    self->operands[i] = (weft_array_t){0};
+    if (weft_step_storage(step, i)) {
+      self->operands[i] = (weft_array_t){value->view->layout, weft_plan_storage(self->plan, self->slots, value)};
+    }
+  }
+  return weft_evaluate_node(node, self->operands, self->operands + node->input_count);
+}
+
+static weft_status_t run_loop(weft_runner_t *self, const weft_ir_node_t *node, weft_runner_t *body) {
+  const uint8_t *condition = weft_plan_storage(self->plan, self->slots, node->inputs[0]);
+  while (*condition) {
+    WEFT_TRY(weft_runner_run(body));
+    for (uint32_t i = 0; i < node->output_count; i++) {
+      memcpy(weft_plan_storage(self->plan, self->slots, node->inputs[i]),
+             body->slots[weft_plan_output_slot(body->plan, i)], weft_type_bytes(&node->inputs[i]->type));
+    }
+  }
+  return WEFT_OK;
+}
+
+static weft_status_t run_step(weft_runner_t *self, uint32_t index) {
+  const weft_step_t *step = &self->plan->steps[index];
+  const weft_ir_node_t *node = step->node;
+  if (!step->regions[0]) return evaluate_step(self, step);
+  if (node->op == &weft_op_loop) return run_loop(self, node, self->regions[index][0]);
+  bool takes_second =
+      node->op == &weft_op_if && !*(const uint8_t *)weft_plan_storage(self->plan, self->slots, node->inputs[0]);
+  weft_runner_t *region = self->regions[index][takes_second];
+  return region ? weft_runner_run(region) : WEFT_OK;
+}
+
+static uint64_t nanoseconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+// `recording` may be NULL.
+static weft_status_t run_steps(weft_runner_t *runner, weft_recording_t *recording, uint32_t replay) {
+  const weft_plan_t *plan = runner->plan;
+  if (plan->options.shuffle_seed) {
+    shuffle(runner);
+    memset(runner->slots[WEFT_SLOT_ARENA], 0xff,
+           plan->info.arena_bytes);  // A read that comes too soon finds NaN.
+  }
+  weft_interval_t interval = {.end = recording ? nanoseconds_now() : 0};
+  for (size_t i = 0; i < plan->info.step_count; i++) {
+    weft_status_t status = run_step(runner, runner->order[i]);
+    WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(plan->steps[runner->order[i]].node).text,
+                 weft_last_error());
+    if (!recording) continue;
+    interval = (weft_interval_t){replay, runner->order[i], .start = interval.end, .end = nanoseconds_now()};
+    WEFT_CHECK_MEMORY(WEFT_PUSH(&recording->pool, recording->intervals, interval));
+  }
+  return WEFT_OK;
+}
+
+weft_status_t weft_runner_run(weft_runner_t *runner) {
+  return run_steps(runner, NULL, 0);
+}
+
+weft_status_t weft_runner_record(weft_runner_t *runner, weft_recording_t *recording) {
+  recording->is_serial = true;
+  for (uint32_t replay = 0; replay < recording->replay_count; replay++) WEFT_TRY(run_steps(runner, recording, replay));
+  return WEFT_OK;
+}

@@ -1,0 +1,91 @@
+// Shapes that are prepared ahead and kept, and which of them a request fits.
+#include "runtime/ir/graph/signature.h"
+#include "runtime/session/session.h"
+
+weft_status_t weft_refuse_shapes(const weft_session_t *session, const weft_tensor_t *inputs, const char *verb) {
+  const weft_graph_t *graph = session->engine->graph;
+  weft_set_error("no bucket %s", verb);
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    weft_set_error("%s%s \"%s\" %s", weft_last_error(), i ? "," : "", graph->inputs.items[i].name,
+                   WEFT_SHOW(NULL, &inputs[i].type));
+  }
+  return WEFT_ERROR_NO_BUCKET;
+}
+
+// The inputs as a plan's key sees them: only one that decides a shape has data.
+static weft_status_t copy_inputs(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_pool_t *pool,
+                                 weft_tensor_t **out_copies) {
+  weft_tensor_t *copies = *out_copies = WEFT_NEW(pool, weft_tensor_t, engine->graph->inputs.count);
+  WEFT_CHECK_MEMORY(copies);
+  for (size_t i = 0; i < engine->graph->inputs.count; i++) {
+    copies[i].type = inputs[i].type;
+    if (!weft_engine_input_decides_shape(engine, i)) continue;
+    WEFT_REQUIRE(inputs[i].data || !weft_type_bytes(&inputs[i].type), WEFT_ERROR_ARGUMENT,
+                 "input \"%s\" decides a shape, so it needs its data", engine->graph->inputs.items[i].name);
+    WEFT_CHECK_MEMORY(copies[i].data = weft_pool_copy(pool, inputs[i].data, weft_type_bytes(&inputs[i].type), 1));
+  }
+  return WEFT_OK;
+}
+
+static weft_status_t add_bucket(weft_session_t *session, const weft_tensor_t *inputs, weft_pool_t *scratch) {
+  weft_tensor_t *copies;
+  weft_prepared_t *prepared;
+  WEFT_TRY(copy_inputs(session->engine, inputs, scratch, &copies));
+  WEFT_TRY(weft_session_prepare_shape(session, copies, &prepared));
+  for (size_t i = 0; i < session->slot_count; i++) {
+    weft_slot_t *slot = &session->slots[i];
+    if (weft_bound_is_pageable(&slot->bound))
+      WEFT_TRY(weft_slot_reserve_relay(session, slot, prepared->homes[i].bytes));
+  }
+  if (prepared->bucket) return WEFT_OK;
+  WEFT_TRY(copy_inputs(session->engine, inputs, &session->pool, &copies));
+  prepared->bucket = copies;
+  return WEFT_OK;
+}
+
+weft_status_t weft_session_add_bucket(weft_session_t *session, const weft_tensor_t *inputs) {
+  WEFT_REQUIRE_SESSION(session);
+  WEFT_TRY(weft_signature_check(session->engine->graph, inputs));
+  weft_pool_t scratch = {.context = session->engine->context};
+  weft_status_t status = add_bucket(session, inputs, &scratch);
+  weft_pool_clear(&scratch);
+  return status;
+}
+
+static bool fits(const weft_tensor_t *input, const weft_tensor_t *room) {
+  if (room->data) {
+    size_t bytes = weft_type_bytes(&room->type);
+    return weft_types_equal(&input->type, &room->type) &&
+           (!bytes || (input->data && memcmp(input->data, room->data, bytes) == 0));
+  }
+  bool is_within = input->type.rank == room->type.rank;
+  for (int32_t i = 0; is_within && i < room->type.rank; i++) is_within = input->type.dims[i] <= room->type.dims[i];
+  return is_within;
+}
+
+weft_status_t weft_session_find_bucket(const weft_session_t *session, const weft_tensor_t *inputs,
+                                       const weft_tensor_t **out_bucket) {
+  WEFT_REQUIRE(out_bucket, WEFT_ERROR_ARGUMENT, "out_bucket is NULL");
+  *out_bucket = NULL;
+  WEFT_REQUIRE_SESSION(session);
+  WEFT_TRY(weft_signature_check(session->engine->graph, inputs));
+  const weft_prepared_t *best = NULL;
+  size_t least = SIZE_MAX;
+  for (const weft_prepared_t *prepared = session->prepared; prepared; prepared = prepared->next) {
+    bool has_room = prepared->bucket && !prepared->is_broken;
+    size_t bytes = 0;
+    for (size_t i = 0; has_room && i < session->engine->graph->inputs.count; i++) {
+      has_room = fits(&inputs[i], &prepared->bucket[i]);
+      bytes += prepared->homes[WEFT_SLOT_INPUTS + i].bytes;
+    }
+    if (!has_room || bytes > least) continue;
+    // The list's order changes with use, so a tie goes by the key.
+    if (best && bytes == least && memcmp(&prepared->compiled->key, &best->compiled->key, sizeof(weft_digest_t)) > 0)
+      continue;
+    best = prepared;
+    least = bytes;
+  }
+  if (!best) return weft_refuse_shapes(session, inputs, "has room for");
+  *out_bucket = best->bucket;
+  return WEFT_OK;
+}

@@ -1,0 +1,148 @@
+// A session's inputs and outputs: setting, binding and reading them.
+#include "runtime/ir/graph/signature.h"
+#include "runtime/session/session.h"
+
+// Keeps the contents.
+static weft_status_t reserve_host(const weft_session_t *session, weft_slot_t *slot, size_t bytes) {
+  if (slot->host && bytes <= slot->host_bytes) return WEFT_OK;
+  void *host = weft_allocate(session->engine->context, bytes, 1);
+  WEFT_CHECK_MEMORY(host);
+  if (slot->host) memcpy(host, slot->host, slot->host_bytes);
+  weft_release(session->engine->context, slot->host);
+  slot->host = host;
+  slot->host_bytes = bytes;
+  return WEFT_OK;
+}
+
+weft_status_t weft_slot_reserve_relay(weft_session_t *session, weft_slot_t *slot, size_t bytes) {
+  const weft_engine_t *engine = session->engine;
+  if (bytes <= slot->relay_bytes) return WEFT_OK;
+  WEFT_TRY(weft_session_settle(session));
+  bytes = WEFT_MAX(bytes, 2 * slot->relay_bytes);
+  void *relay;
+  WEFT_TRY(engine->backend->pin(engine->device, bytes, &relay));
+  if (slot->relay) {
+    memcpy(relay, slot->relay, slot->relay_bytes);
+    if (slot->result == slot->relay) slot->result = relay;
+    engine->backend->unpin(engine->device, slot->relay);
+  }
+  session->is_routed = false;
+  slot->relay = relay;
+  slot->relay_bytes = bytes;
+  return WEFT_OK;
+}
+
+static weft_status_t bind(weft_session_t *session, weft_slot_t *slot, weft_bound_t bound) {
+  if (bound.data == slot->bound.data && bound.bytes == slot->bound.bytes &&
+      bound.location.address == slot->bound.location.address &&
+      bound.location.is_remote == slot->bound.location.is_remote)
+    return WEFT_OK;
+  if (weft_bound_is_pageable(&bound)) WEFT_TRY(weft_slot_reserve_relay(session, slot, bound.bytes));
+  slot->bound = bound;
+  session->is_routed = false;
+  return WEFT_OK;
+}
+
+static void take_type(weft_session_t *session, size_t index, const weft_type_t *type) {
+  if (!weft_types_equal(&session->inputs[index].type, type)) session->is_prepared = false;
+  session->inputs[index].type = *type;
+}
+
+static weft_status_t set_input(weft_session_t *session, size_t index, const weft_tensor_t *tensor) {
+  const weft_engine_t *engine = session->engine;
+  weft_slot_t *slot = &session->slots[WEFT_SLOT_INPUTS + index];
+  size_t bytes = weft_type_bytes(&tensor->type);
+  bool decides_shape = weft_engine_input_decides_shape(engine, index);
+  WEFT_TRY(weft_session_settle(session));
+  if (decides_shape) WEFT_TRY(reserve_host(session, slot, bytes));
+  session->inputs[index].data = slot->host;
+  weft_block_t *block;
+  weft_status_t status = weft_block_acquire(engine, &slot->blocks, bytes, &block);
+  WEFT_REQUIRE(status == WEFT_OK, status, "input \"%s\": %s", weft_slot_name(session, WEFT_SLOT_INPUTS + index),
+               weft_last_error());
+  weft_block_release(slot->held);
+  slot->held = block;
+  WEFT_TRY(bind(session, slot, (weft_bound_t){0}));
+  take_type(session, index, &tensor->type);
+  if (!bytes) return WEFT_OK;
+  if (decides_shape && memcmp(slot->host, tensor->data, bytes) != 0) {
+    memcpy(slot->host, tensor->data, bytes);
+    session->is_prepared = false;
+  }
+  if (!tensor->type.rank && memcmp(&slot->scalar, tensor->data, bytes) != 0) {
+    memcpy(&slot->scalar, tensor->data, bytes);
+    if (session->is_prepared) WEFT_TRY(weft_session_refresh(session));
+  }
+  return engine->backend->copy(session->queue, block->memory, tensor->data, bytes);
+}
+
+static weft_status_t find_input(const weft_session_t *session, const char *name, const weft_tensor_t *tensor,
+                                size_t *out_index) {
+  WEFT_REQUIRE_SESSION(session);
+  WEFT_TRY(weft_signature_find(session->engine->graph, name, out_index));
+  WEFT_TRY(weft_tensor_check(tensor));
+  return weft_signature_check_input(session->engine->graph, *out_index, &tensor->type);
+}
+
+weft_status_t weft_session_set_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
+  size_t index;
+  WEFT_TRY(find_input(session, name, tensor, &index));
+  return set_input(session, index, tensor);
+}
+
+weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
+  size_t index;
+  WEFT_TRY(find_input(session, name, tensor, &index));
+  const weft_engine_t *engine = session->engine;
+  weft_bound_t bound = {.data = tensor->data, .bytes = weft_type_bytes(&tensor->type)};
+  if (!bound.bytes) bound.data = NULL;
+  weft_status_t status = bound.bytes ? engine->backend->locate(session->queue, bound.data, &bound.location) : WEFT_OK;
+  WEFT_REQUIRE(status == WEFT_OK, status, "input \"%s\": %s", name, weft_last_error());
+  bool decides_shape = weft_engine_input_decides_shape(engine, index);
+  if (decides_shape || (!tensor->type.rank && engine->passes_scalars)) {
+    WEFT_REQUIRE(!bound.bytes || bound.location.is_on_host, WEFT_ERROR_ARGUMENT,
+                 "input \"%s\" %s, so it must lie in host memory", name,
+                 decides_shape ? "decides a shape" : "may be passed to a kernel by value");
+    return set_input(session, index, tensor);
+  }
+  weft_slot_t *slot = &session->slots[WEFT_SLOT_INPUTS + index];
+  WEFT_TRY(bind(session, slot, bound));
+  weft_block_release(slot->held);
+  slot->held = NULL;
+  take_type(session, index, &tensor->type);
+  return WEFT_OK;
+}
+
+static weft_status_t find_output(weft_session_t *session, size_t index, weft_slot_t **out_slot) {
+  WEFT_REQUIRE_SESSION(session);
+  size_t count = session->engine->graph->outputs.count;
+  WEFT_REQUIRE(index < count, WEFT_ERROR_ARGUMENT, "there is no output %zu; the model has %zu", index, count);
+  *out_slot = &session->slots[weft_session_first_output(session) + index];
+  return WEFT_OK;
+}
+
+weft_status_t weft_session_bind_output(weft_session_t *session, size_t index, void *data, size_t bytes) {
+  weft_slot_t *slot;
+  WEFT_TRY(find_output(session, index, &slot));
+  const weft_engine_t *engine = session->engine;
+  weft_bound_t bound = {.data = data, .bytes = data ? bytes : 0};
+  weft_status_t status = data ? engine->backend->locate(session->queue, data, &bound.location) : WEFT_OK;
+  WEFT_REQUIRE(status == WEFT_OK, status, "output \"%s\": %s", engine->graph->outputs.items[index].name,
+               weft_last_error());
+  return bind(session, slot, bound);
+}
+
+weft_status_t weft_session_output(weft_session_t *session, size_t index, weft_tensor_t *out_tensor) {
+  WEFT_REQUIRE(out_tensor, WEFT_ERROR_ARGUMENT, "out_tensor is NULL");
+  *out_tensor = (weft_tensor_t){0};
+  WEFT_TRY(weft_session_wait(session));
+  WEFT_REQUIRE(session->has_results, WEFT_ERROR_ARGUMENT, "there are no outputs yet: launch the session first");
+  weft_slot_t *slot;
+  WEFT_TRY(find_output(session, index, &slot));
+  const weft_type_t *type = &session->prepared->compiled->plan->info.output_types[index];
+  size_t bytes = weft_type_bytes(type);
+  WEFT_TRY(reserve_host(session, slot, bytes));
+  if (bytes) WEFT_TRY(session->engine->backend->copy(session->queue, slot->host, slot->result, bytes));
+  *out_tensor = (weft_tensor_t){*type, slot->host};
+  return WEFT_OK;
+}

@@ -1,0 +1,120 @@
+// How a plan reaches the application's memory. Generated kernels are pointed straight at it where that is right and
+// quick. Otherwise they use the session's own block, and a copy before or after the steps bridges the two.
+#include "runtime/session/session.h"
+
+// A kernel's scattered writes cross the bus one by one, so only a small output goes straight to the host.
+enum { LARGEST_MAPPED_OUTPUT = 4096 };
+
+static bool overlap(const weft_bound_t *a, size_t a_bytes, const weft_bound_t *b, size_t b_bytes) {
+  uintptr_t first = (uintptr_t)a->data;
+  uintptr_t second = (uintptr_t)b->data;
+  return first && second && a_bytes && b_bytes && first < second + b_bytes && second < first + a_bytes;
+}
+
+// The first output from `first` on that overlaps a slot, or the slot count.
+static size_t find_overlap(const weft_session_t *session, const weft_home_t *homes, size_t slot, size_t first) {
+  while (first < session->slot_count &&
+         !overlap(&session->slots[slot].bound, homes[slot].bytes, &session->slots[first].bound, homes[first].bytes))
+    first++;
+  return first;
+}
+
+const char *weft_slot_name(const weft_session_t *session, size_t slot) {
+  const weft_graph_t *graph = session->engine->graph;
+  size_t first_output = weft_session_first_output(session);
+  return slot < first_output ? graph->inputs.items[slot - WEFT_SLOT_INPUTS].name
+                             : graph->outputs.items[slot - first_output].name;
+}
+
+weft_status_t weft_session_check_outputs(const weft_session_t *session) {
+  const weft_home_t *homes = session->prepared->homes;
+  for (size_t i = weft_session_first_output(session); i < session->slot_count; i++) {
+    const weft_bound_t *bound = &session->slots[i].bound;
+    if (!bound->data) continue;
+    WEFT_REQUIRE(homes[i].bytes <= bound->bytes, WEFT_ERROR_ARGUMENT,
+                 "output \"%s\" needs %zu bytes, but %zu are bound to it", weft_slot_name(session, i), homes[i].bytes,
+                 bound->bytes);
+    size_t other = find_overlap(session, homes, i, i + 1);
+    WEFT_REQUIRE(other == session->slot_count, WEFT_ERROR_ARGUMENT,
+                 "outputs \"%s\" and \"%s\" are bound to memory that overlaps", weft_slot_name(session, i),
+                 weft_slot_name(session, other));
+  }
+  return WEFT_OK;
+}
+
+static void *device_address(const weft_slot_t *slot) {
+  return slot->bound.location.address ? slot->bound.location.address : slot->relay;
+}
+
+static bool is_direct(const weft_session_t *session, const weft_home_t *homes, size_t slot) {
+  const weft_home_t *home = &homes[slot];
+  size_t first_output = weft_session_first_output(session);
+  if (home->is_fixed || (uintptr_t)device_address(&session->slots[slot]) % session->engine->backend->alignment)
+    return false;
+  if (session->slots[slot].bound.location.is_remote)
+    return slot >= first_output && !home->is_read && home->bytes <= LARGEST_MAPPED_OUTPUT;
+  return slot >= first_output || find_overlap(session, homes, slot, first_output) == session->slot_count;
+}
+
+void weft_session_find_route(weft_session_t *session, const weft_prepared_t *prepared) {
+  weft_route_t *route = &session->route;
+  route->copy_counts[WEFT_BEFORE] = route->copy_counts[WEFT_AFTER] = 0;
+  session->relays = session->is_routed = false;
+  for (size_t i = 0; i < session->slot_count; i++) {
+    const weft_home_t *home = &prepared->homes[i];
+    const weft_slot_t *slot = &session->slots[i];
+    void *own = route->addresses[i] = home->block->memory;
+    if (!slot->bound.data || !home->bytes) continue;
+    bool is_output = i >= weft_session_first_output(session);
+    session->relays |= weft_bound_is_pageable(&slot->bound);
+    if (is_direct(session, prepared->homes, i)) {
+      route->addresses[i] = device_address(slot);
+    } else if (is_output) {
+      route->copies[WEFT_AFTER][route->copy_counts[WEFT_AFTER]++] =
+          (weft_copy_t){device_address(slot), own, home->bytes};
+    } else {
+      route->copies[WEFT_BEFORE][route->copy_counts[WEFT_BEFORE]++] =
+          (weft_copy_t){own, device_address(slot), home->bytes};
+    }
+  }
+}
+
+weft_status_t weft_session_route(weft_session_t *session) {
+  weft_session_find_route(session, session->prepared);
+  WEFT_TRY(session->engine->backend->route(session->queue, session->prepared->executable, &session->route));
+  session->is_routed = true;
+  return WEFT_OK;
+}
+
+weft_status_t weft_session_load(weft_session_t *session) {
+  if (!session->is_routed) {
+    WEFT_TRY(weft_session_check_outputs(session));
+    WEFT_TRY(weft_session_route(session));
+  }
+  const weft_backend_t *backend = session->engine->backend;
+  if (backend->follow) backend->follow(session->prepared->executable, session->prepared->compiled->constants);
+  if (session->relays) WEFT_TRY(weft_session_settle(session));
+  for (size_t i = WEFT_SLOT_INPUTS; i < session->slot_count; i++) {
+    weft_slot_t *slot = &session->slots[i];
+    size_t bytes = session->prepared->homes[i].bytes;
+    slot->result = session->route.addresses[i];
+    if (!session->relays || !weft_bound_is_pageable(&slot->bound) || !bytes) continue;
+    if (i < weft_session_first_output(session)) {
+      memcpy(slot->relay, slot->bound.data, bytes);
+    } else {
+      slot->due = slot->bound.data;
+      slot->due_bytes = bytes;
+    }
+  }
+  return WEFT_OK;
+}
+
+weft_status_t weft_session_settle(weft_session_t *session) {
+  weft_status_t status = session->engine->backend->wait(session->queue);
+  if (status == WEFT_ERROR_ARGUMENT) return status;  // The launches are still in flight.
+  for (weft_slot_t *slot = session->slots; slot < session->slots + session->slot_count; slot++) {
+    if (slot->due && status == WEFT_OK) memcpy(slot->due, slot->relay, slot->due_bytes);
+    slot->due = NULL;
+  }
+  return status;
+}

@@ -1,0 +1,145 @@
+// A session's lifetime, and launching.
+#include "runtime/session/session.h"
+
+static weft_status_t set_up(weft_session_t *session) {
+  weft_engine_t *engine = session->engine;
+  weft_pool_t *pool = &session->pool;
+  size_t inputs = engine->graph->inputs.count;
+  size_t outputs = engine->graph->outputs.count;
+  size_t count = WEFT_SLOT_INPUTS + inputs + outputs;
+  session->inputs = WEFT_NEW(pool, weft_tensor_t, inputs);
+  session->slots = WEFT_NEW(pool, weft_slot_t, count);
+  session->route =
+      (weft_route_t){.addresses = WEFT_NEW(pool, void *, count),
+                     .copies = {WEFT_NEW(pool, weft_copy_t, inputs), WEFT_NEW(pool, weft_copy_t, outputs)}};
+  WEFT_CHECK_MEMORY(!pool->failed);
+  session->slot_count = count;
+  WEFT_TRY(engine->backend->open_queue(engine->device, &session->queue));
+  return weft_states_create(session);
+}
+
+weft_status_t weft_session_create(weft_engine_t *engine, weft_session_t **out_session) {
+  WEFT_REQUIRE(out_session, WEFT_ERROR_ARGUMENT, "out_session is NULL");
+  *out_session = NULL;
+  WEFT_REQUIRE(engine, WEFT_ERROR_ARGUMENT, "the engine is NULL");
+  weft_collect();
+  weft_session_t *session = weft_allocate(engine->context, 1, sizeof *session);
+  WEFT_CHECK_MEMORY(session);
+  atomic_fetch_add(&engine->references, 1);
+  session->engine = engine;
+  session->pool.context = engine->context;
+  weft_status_t status = set_up(session);
+  if (status != WEFT_OK) {
+    weft_session_destroy(session);
+    return status;
+  }
+  *out_session = session;
+  return WEFT_OK;
+}
+
+void weft_session_destroy(weft_session_t *session) {
+  if (!session) return;
+  if (session->queue) weft_session_settle(session);
+  if (!weft_session_outlives_owner(session)) weft_session_free(session);
+  weft_collect();
+}
+
+void weft_session_free(weft_session_t *session) {
+  weft_engine_t *engine = session->engine;
+  while (session->prepared) {
+    weft_prepared_t *prepared = session->prepared;
+    session->prepared = prepared->next;
+    weft_prepared_destroy(session, prepared);
+  }
+  for (weft_slot_t *slot = session->slots; slot < session->slots + session->slot_count; slot++) {
+    weft_block_release(slot->held);
+    weft_blocks_trim(engine, &slot->blocks, false);
+    if (slot->relay) engine->backend->unpin(engine->device, slot->relay);
+    weft_release(engine->context, slot->host);
+  }
+  weft_states_destroy(session);
+  if (session->queue) engine->backend->close_queue(session->queue);
+  weft_pool_clear(&session->pool);
+  weft_release(engine->context, session);
+  weft_engine_destroy(engine);
+}
+
+weft_status_t weft_session_require_prepared(const weft_session_t *session) {
+  WEFT_REQUIRE_SESSION(session);
+  WEFT_REQUIRE(session->is_prepared, WEFT_ERROR_ARGUMENT,
+               "the session is not prepared for its inputs: call weft_session_prepare");
+  return WEFT_OK;
+}
+
+// A launch that failed has no results, so no later wait may write to the pageable memory that was bound for them.
+static weft_status_t note_launch(weft_session_t *session, weft_status_t status) {
+  if (status == WEFT_OK) return WEFT_OK;
+  for (size_t i = 0; i < session->slot_count; i++) session->slots[i].due = NULL;
+  session->has_results = false;
+  return status;
+}
+
+weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream) {
+  WEFT_TRY(weft_session_require_prepared(session));
+  const weft_backend_t *backend = session->engine->backend;
+  bool is_capturing = false;
+  if (stream && backend->is_capturing) WEFT_TRY(backend->is_capturing(session->queue, stream, &is_capturing));
+  if (is_capturing) {
+    WEFT_TRY(weft_session_join(session, stream));
+  } else {
+    WEFT_TRY(weft_session_load(session));
+    WEFT_TRY(note_launch(session, backend->launch(session->queue, session->prepared->executable, stream)));
+  }
+  session->has_results = true;
+  return WEFT_OK;
+}
+
+weft_status_t weft_session_wait(weft_session_t *session) {
+  WEFT_REQUIRE_SESSION(session);
+  weft_status_t status = weft_session_settle(session);
+  if (status == WEFT_OK) status = session->engine->backend->take_fault(session->queue);
+  if (status != WEFT_OK && status != WEFT_ERROR_ARGUMENT) session->has_results = false;
+  return status;
+}
+
+weft_status_t weft_session_run(weft_session_t *session) {
+  WEFT_TRY(weft_session_prepare(session));
+  WEFT_TRY(weft_session_launch(session, NULL));
+  return weft_session_wait(session);
+}
+
+weft_status_t weft_session_time(weft_session_t *session, double *out_microseconds) {
+  WEFT_TRY(weft_session_require_prepared(session));
+  WEFT_REQUIRE(out_microseconds, WEFT_ERROR_ARGUMENT, "out_microseconds is NULL");
+  WEFT_TRY(weft_session_load(session));
+  WEFT_TRY(note_launch(
+      session, session->engine->backend->time(session->queue, session->prepared->executable, out_microseconds)));
+  session->has_results = true;
+  return weft_session_wait(session);
+}
+
+weft_engine_t *weft_session_engine(const weft_session_t *session) {
+  return session ? session->engine : NULL;
+}
+
+const weft_plan_t *weft_session_plan(const weft_session_t *session) {
+  return session && session->is_prepared ? session->prepared->compiled->plan : NULL;
+}
+
+weft_native_graph_t weft_session_native_graph(const weft_session_t *session) {
+  return weft_session_plan(session) ? session->prepared->executable->native_graph : NULL;
+}
+
+size_t weft_session_kernel_count(const weft_session_t *session) {
+  return weft_session_plan(session) ? session->prepared->executable->kernel_count : 0;
+}
+
+uint64_t weft_session_device_bytes(const weft_session_t *session) {
+  const weft_plan_t *plan = weft_session_plan(session);
+  if (!plan) return 0;
+  uint64_t bytes = plan->info.constant_bytes;
+  for (size_t i = 0; i < session->slot_count; i++) bytes += session->prepared->homes[i].bytes;
+  for (size_t i = 0; i < session->engine->graph->states.count; i++)
+    bytes += weft_type_bytes(&session->states[i].value->type);
+  return bytes;
+}

@@ -1,0 +1,134 @@
+// The session's fields.
+#pragma once
+
+#include "runtime/session/buffers.h"
+
+// The application's memory, bound to an input or an output.
+typedef struct weft_bound {
+  void *data;  // NULL: none is.
+  size_t bytes;
+  weft_location_t location;
+} weft_bound_t;
+
+static inline bool weft_bound_is_pageable(const weft_bound_t *bound) {
+  return bound->data && !bound->location.address;
+}
+
+// What stands behind one of a plan's slots: the arena, an input or an output.
+typedef struct weft_slot {
+  weft_block_t *blocks;
+  weft_block_t *held;  // Has the value of an input that was set.
+  weft_bound_t bound;
+  uint64_t scalar;  // An input of rank 0, for kernels that take it by value.
+  void *host;       // An input that decides a shape, or the output that was last read.
+  void *relay;      // Pinned memory, through which the device reaches pageable memory.
+  size_t host_bytes, relay_bytes;
+
+  const void *result;  // Where the last launch leaves an output,
+  void *due;           // and the pageable memory that is still to get it.
+  size_t due_bytes;
+} weft_slot_t;
+
+typedef struct weft_state {
+  const weft_ir_value_t *value;  // In the engine's graph.
+  void *memory;
+  void *host;  // What was last read.
+} weft_state_t;
+
+// How a plan uses a slot.
+typedef struct weft_home {
+  weft_block_t *block;
+  size_t bytes;
+  bool is_fixed;  // Some node that cannot be patched holds the block's address.
+  bool is_read;
+} weft_home_t;
+
+// A plan bound to the session's memory.
+typedef struct weft_prepared {
+  struct weft_prepared *next;
+  weft_compiled_t *compiled;
+  weft_executable_t *executable;
+  const weft_tensor_t *bucket;  // Its inputs, if it was prepared ahead.
+  atomic_size_t loans;          // To the application's graphs.
+  bool is_broken;               // Patching it failed.
+  weft_home_t homes[];          // By slot.
+} weft_prepared_t;
+
+struct weft_session {
+  weft_engine_t *engine;
+  weft_pool_t pool;
+  void *queue;
+  weft_tensor_t *inputs;  // Their types. Only one that decides a shape has its data.
+  weft_slot_t *slots;     // The arena, the inputs, the outputs.
+  size_t slot_count;
+  weft_route_t route;
+  weft_state_t *states;
+  weft_table_t state_names;
+
+  weft_session_counters_t counters;
+  weft_session_t *next_orphan;
+
+  weft_prepared_t *prepared;  // Most recently used first.
+  bool is_prepared;           // The first of them fits the inputs,
+  bool is_routed;             // follows the bindings,
+  bool has_results;           // and has been launched.
+  bool relays;                // The route passes through a relay.
+};
+
+#define WEFT_REQUIRE_SESSION(session) WEFT_REQUIRE(session, WEFT_ERROR_ARGUMENT, "the session is NULL")
+
+static inline size_t weft_session_first_output(const weft_session_t *session) {
+  return WEFT_SLOT_INPUTS + session->engine->graph->inputs.count;
+}
+
+// Accepts NULL, and fails for it.
+weft_status_t weft_session_require_prepared(const weft_session_t *session);
+
+// Waits for the launches so far, and hands their outputs to pageable memory. A fault stays on record.
+weft_status_t weft_session_settle(weft_session_t *session);
+
+// Frees it at once. Nothing may be in flight, and no plan lent.
+void weft_session_free(weft_session_t *session);
+
+// The name of an input's or an output's slot.
+const char *weft_slot_name(const weft_session_t *session, size_t slot);
+
+weft_status_t weft_slot_reserve_relay(weft_session_t *session, weft_slot_t *slot, size_t bytes);
+
+// The first gives each state its memory and initial contents. The second accepts what that left on failure.
+weft_status_t weft_states_create(weft_session_t *session);
+void weft_states_destroy(weft_session_t *session);
+
+// Fills in a plan's state slots.
+void weft_states_bind(const weft_session_t *session, const weft_plan_t *plan, void **slots);
+
+// Compiles the plan if the engine has not. Destroying it needs that no launch of it be in flight.
+weft_status_t weft_prepared_create(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
+                                   weft_prepared_t **out_prepared);
+void weft_prepared_destroy(weft_session_t *session, weft_prepared_t *prepared);
+
+// Finds or adds the plan for some inputs, and leaves the first plan first.
+weft_status_t weft_session_prepare_shape(weft_session_t *session, const weft_tensor_t *inputs,
+                                         weft_prepared_t **out_prepared);
+
+// Fails with "no bucket", the verb, and the inputs' names and types.
+weft_status_t weft_refuse_shapes(const weft_session_t *session, const weft_tensor_t *inputs, const char *verb);
+
+// Brings the first prepared plan up to date with the scalars that kernels take by value.
+weft_status_t weft_session_refresh(weft_session_t *session);
+
+// Fills in the session's route: how a plan reaches what is set and bound.
+void weft_session_find_route(weft_session_t *session, const weft_prepared_t *prepared);
+
+// Fails unless the first plan's outputs fit what is bound to them. If they do, the second makes it follow the bindings.
+weft_status_t weft_session_check_outputs(const weft_session_t *session);
+weft_status_t weft_session_route(weft_session_t *session);
+
+// Just before a launch: does those two if need be, fills the inputs' relays, and notes where the outputs will be.
+weft_status_t weft_session_load(weft_session_t *session);
+
+// Launches into a stream that is being captured.
+weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream);
+
+// True if some plan is lent. Then weft_collect() will free the session.
+bool weft_session_outlives_owner(weft_session_t *session);
