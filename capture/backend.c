@@ -1,4 +1,6 @@
 // The CUDA back end: opening a GPU, and its memory.
+#include "capture/backend.h"
+
 #include <stdio.h>
 
 #include "capture/gpu/gpu.h"
@@ -125,12 +127,18 @@ static weft_status_t cuda_select(void *device, weft_plan_t *plan) {
   return status;
 }
 
+static void cuda_adapt(void *device, weft_target_t *target) {
+  target->compute_capability = ((weft_gpu_t *)device)->programs.compute_capability;
+  target->has_programmatic_edges = weft_capability_starts_early(target->compute_capability);
+  target->select = cuda_select;
+}
+
 const weft_backend_t weft_cuda_backend = {
     .alignment = 64,
     .open = cuda_open,
     .close = cuda_close,
     .use_tuner = cuda_use_tuner,
-    .select = cuda_select,
+    .adapt = cuda_adapt,
     .allocate = weft_gpu_allocate,
     .release = weft_gpu_release,
     .pin = weft_gpu_pin,

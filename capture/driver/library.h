@@ -1,8 +1,8 @@
 // How a lowering calls cuBLASLt or cuDNN. It never sees a graph: what it enqueues is captured into one.
 #pragma once
 
+#include "capture/driver/lowering.h"
 #include "capture/driver/status.h"
-#include "runtime/backend/lowering.h"
 #include "weft/engine.h"
 
 enum { WEFT_MAX_VARIANTS = 24, WEFT_MAX_WORKSPACE = 32 << 20 };

@@ -17,11 +17,12 @@ weft_status_t weft_emit_empty(weft_emitter_t *emitter, weft_tails_t *tails) {
 
 static weft_status_t enqueue(const weft_libraries_t *libraries, const weft_emission_t *emission) {
   const weft_lowering_t *lowering = emission->lowering;
-  if (lowering->native) return lowering->native->enqueue(emission->node, emission->storages, libraries->stream);
+  if (weft_cuda_of(lowering)->native)
+    return weft_cuda_of(lowering)->native->enqueue(emission->node, emission->storages, libraries->stream);
   weft_invocation_t invocation = {
       libraries,          emission->node,     &emission->choice->variants, emission->choice->variant,
       emission->storages, emission->workspace};
-  return lowering->call->enqueue(&invocation);
+  return weft_cuda_of(lowering)->call->enqueue(&invocation);
 }
 
 // The capture's last nodes, less those that it began after: they stay on a stream that enqueued nothing itself. So no
@@ -48,7 +49,7 @@ static weft_status_t capture(weft_emitter_t *emitter, const weft_emission_t *emi
                                               cudaStreamCaptureModeThreadLocal));
   weft_tails_t added = {0};
   weft_status_t status = enqueue(&emitter->gpu->capturing, emission);
-  if (status != WEFT_OK && emission->lowering->native) status = weft_unless_lost(status);
+  if (status != WEFT_OK && weft_cuda_of(emission->lowering)->native) status = weft_unless_lost(status);
   if (status == WEFT_OK) status = read_new_tails(emitter, tails, &added);
   cudaGraph_t same;
   cudaError_t ending = cudaStreamEndCapture(stream, &same);
@@ -123,15 +124,15 @@ static weft_status_t emit_kernel(weft_emitter_t *emitter, const weft_emission_t 
                                             .sharedMemBytes = kernel.shared_bytes,
                                             .kernelParams = (void *[]){words}};
   bool follows_own_call =
-      emission->lowering->call && weft_capability_starts_early(emitter->gpu->programs.compute_capability);
+      weft_cuda_of(emission->lowering)->call && weft_capability_starts_early(emitter->gpu->programs.compute_capability);
   WEFT_TRY(weft_emit_launch(emitter, &parameters, emission->is_programmatic || follows_own_call, tails));
   return weft_patch_remember(emitter, emission, &kernel, &parameters, tails->nodes[0]);
 }
 
 weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
-  const weft_native_node_t *native = emission->lowering->native;
+  const weft_native_node_t *native = weft_cuda_of(emission->lowering)->native;
   if (native) return (native->add ? native->add : emit_captured)(emitter, emission, tails);
-  if (emission->lowering->call) WEFT_TRY(emit_captured(emitter, emission, tails));
+  if (weft_cuda_of(emission->lowering)->call) WEFT_TRY(emit_captured(emitter, emission, tails));
   weft_pool_t scratch = {.context = emitter->pool.context};
   weft_status_t status = emit_kernel(emitter, emission, &scratch, tails);
   weft_pool_clear(&scratch);
@@ -183,8 +184,7 @@ static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame
   WEFT_TRY(join_tails(emitter, step->info.dependencies, step->info.dependency_count, ends, &ends[index]));
   if (!step->info.dependency_count) {
     ends[index] = *start;
-    emission.is_programmatic =
-        weft_lowering_waits(step->lowering) && weft_capability_starts_early(plan->compute_capability);
+    emission.is_programmatic = weft_lowering_is_kernel(step->lowering) && plan->target.has_programmatic_edges;
   }
   return weft_emit_step(emitter, &emission, &ends[index]);
 }

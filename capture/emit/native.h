@@ -1,7 +1,7 @@
 // How a lowering becomes a node that CUDA graphs have by nature. Such a step is never timed.
 #pragma once
 
-#include "runtime/backend/lowering.h"
+#include "capture/driver/lowering.h"
 #include "weft/session.h"
 
 typedef struct weft_emitter weft_emitter_t;
@@ -16,12 +16,6 @@ struct weft_native_node {
   weft_status_t (*enqueue)(const weft_ir_node_t *node, void *const *storages, weft_stream_t stream);
 };
 
-#define WEFT_NATIVE_LOWERING(...)                              \
-  {                                                            \
-    .library = "cuda", .native = &(const weft_native_node_t) { \
-      __VA_ARGS__                                              \
-    }                                                          \
-  }
-
 extern const weft_lowering_t weft_native_kernel, weft_native_memcpy, weft_native_memset, weft_native_barrier,
-    weft_native_event_record, weft_native_event_wait, weft_native_host_call, weft_native_child, weft_native_conditional;
+    weft_native_event_record, weft_native_event_wait, weft_native_host_call, weft_native_probe, weft_native_child,
+    weft_native_conditional;

@@ -46,5 +46,5 @@ static weft_status_t add_memset(weft_emitter_t *emitter, const weft_emission_t *
   return weft_tails_move(emitter, node, tails);
 }
 
-const weft_lowering_t weft_native_memcpy = WEFT_NATIVE_LOWERING(.add = add_memcpy);
-const weft_lowering_t weft_native_memset = WEFT_NATIVE_LOWERING(.add = add_memset);
+const weft_lowering_t weft_native_memcpy = {WEFT_CUDA_NATIVE(.add = add_memcpy)};
+const weft_lowering_t weft_native_memset = {WEFT_CUDA_NATIVE(.add = add_memset)};

@@ -172,7 +172,7 @@ static weft_status_t add_kernel(weft_emitter_t *emitter, const weft_emission_t *
   return WEFT_OK;
 }
 
-const weft_lowering_t weft_native_kernel = WEFT_NATIVE_LOWERING(.add = add_kernel);
+const weft_lowering_t weft_native_kernel = {WEFT_CUDA_NATIVE(.add = add_kernel)};
 
 weft_status_t weft_fixtures_refresh(const weft_fixtures_t *fixtures, cudaGraphExec_t instance, bool *out_is_stale) {
   *out_is_stale = false;

@@ -45,7 +45,7 @@ static weft_status_t add_host_call(weft_emitter_t *emitter, const weft_emission_
   return weft_tails_move(emitter, node, tails);
 }
 
-const weft_lowering_t weft_native_barrier = WEFT_NATIVE_LOWERING(.add = add_barrier);
-const weft_lowering_t weft_native_event_record = WEFT_NATIVE_LOWERING(.add = add_record);
-const weft_lowering_t weft_native_event_wait = WEFT_NATIVE_LOWERING(.add = add_wait);
-const weft_lowering_t weft_native_host_call = WEFT_NATIVE_LOWERING(.add = add_host_call);
+const weft_lowering_t weft_native_barrier = {WEFT_CUDA_NATIVE(.add = add_barrier)};
+const weft_lowering_t weft_native_event_record = {WEFT_CUDA_NATIVE(.add = add_record)};
+const weft_lowering_t weft_native_event_wait = {WEFT_CUDA_NATIVE(.add = add_wait)};
+const weft_lowering_t weft_native_host_call = {WEFT_CUDA_NATIVE(.add = add_host_call)};

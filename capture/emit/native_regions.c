@@ -90,5 +90,5 @@ static weft_status_t add_conditional(weft_emitter_t *emitter, const weft_emissio
   return status;
 }
 
-const weft_lowering_t weft_native_child = WEFT_NATIVE_LOWERING(.add = add_child);
-const weft_lowering_t weft_native_conditional = WEFT_NATIVE_LOWERING(.add = add_conditional);
+const weft_lowering_t weft_native_child = {WEFT_CUDA_NATIVE(.add = add_child)};
+const weft_lowering_t weft_native_conditional = {WEFT_CUDA_NATIVE(.add = add_conditional)};

@@ -53,16 +53,16 @@ static weft_status_t plan_call(const weft_lowering_t *lowering, const weft_libra
                                const weft_ir_node_t *node, weft_variants_t *variants) {
   weft_variants_t request = *variants;
   size_t mishaps = weft_mishap_count();
-  weft_status_t status = lowering->call->plan(libraries, node, variants);
+  weft_status_t status = weft_cuda_of(lowering)->call->plan(libraries, node, variants);
   if (weft_status_ends_search(status) || weft_mishap_count() == mishaps) return status;
-  if (variants->state) lowering->call->release(libraries->context, variants->state);
+  if (variants->state) weft_cuda_of(lowering)->call->release(libraries->context, variants->state);
   *variants = request;
-  return lowering->call->plan(libraries, node, variants);
+  return weft_cuda_of(lowering)->call->plan(libraries, node, variants);
 }
 
 weft_status_t weft_choice_plan(weft_choice_t *choice, const weft_libraries_t *libraries, const weft_ir_node_t *node) {
   weft_variants_t *variants = &choice->variants;
-  if (!choice->lowering->call) {
+  if (!weft_cuda_of(choice->lowering)->call) {
     uint32_t count = weft_lowering_variants(choice->lowering, node);
     variants->count = WEFT_MIN(count, WEFT_MAX_VARIANTS);
     for (uint32_t i = 0; i < variants->count; i++) variants->ranks[i] = i;
@@ -77,7 +77,8 @@ weft_status_t weft_choice_plan(weft_choice_t *choice, const weft_libraries_t *li
 }
 
 void weft_choice_empty(weft_choice_t *choice, const weft_context_t *context) {
-  if (choice->lowering && choice->variants.state) choice->lowering->call->release(context, choice->variants.state);
+  if (choice->lowering && choice->variants.state)
+    weft_cuda_of(choice->lowering)->call->release(context, choice->variants.state);
   *choice = (weft_choice_t){0};
 }
 

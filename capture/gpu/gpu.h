@@ -9,6 +9,7 @@
 #include "capture/gpu/scope.h"
 #include "capture/kernels/program.h"
 #include "runtime/backend/backend.h"
+#include "runtime/plan/plan.h"
 
 typedef struct weft_gpu {
   int index;

@@ -7,7 +7,7 @@
 weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_ir_node_t *node, uint32_t variant,
                                    weft_pool_t *pool, weft_kernel_t *out_kernel) {
   *out_kernel = (weft_kernel_t){.node = node, .variant = variant, .source.pool = pool, .blocks = {1, 1}};
-  if (!lowering->kernel || !lowering->kernel(node, out_kernel)) return WEFT_OK;
+  if (!weft_cuda_of(lowering)->kernel || !weft_cuda_of(lowering)->kernel(node, out_kernel)) return WEFT_OK;
   // The tail makes the source say all that the entry point depends on, so it can serve as a key.
   weft_text_append(&out_kernel->source, "static_assert(sizeof(kernel) == %zu, \"arguments\");  // %s, %u threads\n",
                    out_kernel->arguments.count * sizeof(int64_t), node->op->name, out_kernel->threads);

@@ -2,7 +2,7 @@
 // capture/device/kernel.cuh is the device's side of each call here.
 #pragma once
 
-#include "runtime/backend/lowering.h"
+#include "capture/driver/lowering.h"
 
 typedef struct weft_word {
   enum { WEFT_WORD_PLAIN, WEFT_WORD_POINTER, WEFT_WORD_WORKSPACE, WEFT_WORD_FAULT, WEFT_WORD_FAULT_CODE } kind;

@@ -14,9 +14,9 @@ typedef struct contest {
 } contest_t;
 
 weft_fit_t weft_contest_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node) {
-  weft_fit_t fit = weft_lowering_fit(lowering, node, plan->compute_capability);
+  weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
   bool prefers_libraries = plan->options.kernels == WEFT_KERNELS_LIBRARY || plan->options.unoptimized;
-  return fit == WEFT_FIT_CANDIDATE && prefers_libraries && !lowering->call ? WEFT_FIT_LAST_RESORT : fit;
+  return fit == WEFT_FIT_CANDIDATE && prefers_libraries && !weft_cuda_of(lowering)->call ? WEFT_FIT_LAST_RESORT : fit;
 }
 
 static weft_status_t try_variant(contest_t *contest, weft_choice_t tried) {
@@ -48,8 +48,8 @@ static bool has_winner(const contest_t *contest) {
 static weft_status_t try_lowerings(contest_t *contest, const weft_plan_t *plan, weft_fit_t fit, bool are_calls) {
   const weft_ir_node_t *node = contest->trial.node;
   for (int i = 0; i < WEFT_MAX_LOWERINGS && (fit == WEFT_FIT_CANDIDATE || !has_winner(contest)); i++) {
-    const weft_lowering_t *lowering = node->op->lowerings[i];
-    if (weft_contest_fit(plan, lowering, node) != fit || (lowering->call != NULL) != are_calls) continue;
+    const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
+    if (weft_contest_fit(plan, lowering, node) != fit || (weft_cuda_of(lowering)->call != NULL) != are_calls) continue;
     weft_choice_t *entrant = &contest->entrants[i];
     entrant->lowering = lowering;
     WEFT_TRY(weft_choice_plan(entrant, &contest->trial.gpu->libraries, node));

@@ -93,7 +93,7 @@ static weft_status_t build_chain(const weft_trial_t *trial, const weft_choice_t 
                               .choice = choice,
                               .storages = storages,
                               .workspace = trial->workspace,
-                              .is_programmatic = weft_lowering_waits(choice->lowering) &&
+                              .is_programmatic = weft_lowering_is_kernel(choice->lowering) &&
                                                  weft_capability_starts_early(trial->gpu->programs.compute_capability)};
   WEFT_TRY_CUDA(cudaGraphCreate(&emitter.graph, 0));
   weft_tails_t tails = {0};
@@ -190,7 +190,7 @@ static weft_status_t time_and_check(weft_trial_t *trial, const weft_choice_t *ch
   for (uint32_t i = node->input_count; i < weft_operand_count(node); i++)
     WEFT_TRY_CUDA(cudaMemsetAsync(trial->storages[i], 0xff, storage_bytes(trial, i), trial->gpu->libraries.stream));
   WEFT_TRY(time_chain(trial, choice, 1, 2, out_microseconds));
-  if (trial->has_expected && !choice->lowering->kernel) return WEFT_OK;
+  if (trial->has_expected && !weft_cuda_of(choice->lowering)->kernel) return WEFT_OK;
   for (uint32_t i = node->input_count; i < weft_operand_count(node); i++) WEFT_TRY(check_output(trial, i));
   trial->has_expected = true;
   return WEFT_OK;

@@ -16,9 +16,9 @@ typedef struct selection {
 static bool has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
   uint32_t count = 0;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = node->op->lowerings[i];
-    weft_fit_t fit = weft_lowering_fit(lowering, node, plan->compute_capability);
-    if (fit != WEFT_FIT_NONE && lowering->call) return true;
+    const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
+    weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
+    if (fit != WEFT_FIT_NONE && weft_cuda_of(lowering)->call) return true;
     if (fit == WEFT_FIT_CANDIDATE) count += weft_lowering_variants(lowering, node);
   }
   return count > 1;
@@ -27,7 +27,8 @@ static bool has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
 static weft_fit_t best_fit(const weft_plan_t *plan, const weft_ir_node_t *node) {
   weft_fit_t best = WEFT_FIT_LAST_RESORT;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    if (weft_contest_fit(plan, node->op->lowerings[i], node) == WEFT_FIT_CANDIDATE) best = WEFT_FIT_CANDIDATE;
+    if (weft_contest_fit(plan, weft_target_lowering(&plan->target, node, i), node) == WEFT_FIT_CANDIDATE)
+      best = WEFT_FIT_CANDIDATE;
   }
   return best;
 }
@@ -35,7 +36,7 @@ static weft_fit_t best_fit(const weft_plan_t *plan, const weft_ir_node_t *node) 
 // Lanes need the cost of a step with no rival too. One that only moves elements keeps its estimate, as it may read a
 // few rows of a vast table.
 static bool is_worth_measuring(const selection_t *selection, const weft_step_t *step) {
-  return selection->has_branches && weft_lowering_waits(step->lowering) &&
+  return selection->has_branches && weft_lowering_is_kernel(step->lowering) &&
          !(step->node->op->traits & (WEFT_OP_MOVES | WEFT_OP_AMENDS));
 }
 
@@ -72,7 +73,7 @@ static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir
   const weft_tuning_t *result = answer.result;
   if (!result || !result->name || !(result->nanoseconds >= 1 && result->nanoseconds <= 1e15)) return NULL;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = node->op->lowerings[i];
+    const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
     weft_fit_t fit = weft_contest_fit(plan, lowering, node);
     if (fit != WEFT_FIT_NONE && strcmp(weft_lowering_name(lowering), result->name) == 0)
       return answer.is_exact || fit == best_fit(plan, node) ? lowering : NULL;
@@ -86,7 +87,8 @@ static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *
   const weft_lowering_t *lowering = lowering_of(selection->plan, node, answer);
   if (!lowering) return WEFT_OK;
   const weft_tuning_t *result = answer.result;
-  bool keeps_variant = answer.is_exact || (!lowering->call && result->variant < weft_lowering_variants(lowering, node));
+  bool keeps_variant =
+      answer.is_exact || (!weft_cuda_of(lowering)->call && result->variant < weft_lowering_variants(lowering, node));
   double growth = answer.is_exact ? 1 : (1 + selection->question.size / result->size) / 2;  // Half is a fixed cost.
   *choice = (weft_choice_t){
       .lowering = lowering,
@@ -99,8 +101,10 @@ static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *
 static weft_status_t take_untimed(const selection_t *selection, const weft_ir_node_t *node, weft_choice_t *choice) {
   for (int fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
     for (int i = 0; i < WEFT_MAX_LOWERINGS && !choice->lowering; i++) {
-      if ((int)weft_contest_fit(selection->plan, node->op->lowerings[i], node) != fit) continue;
-      *choice = (weft_choice_t){.lowering = node->op->lowerings[i], .variants.wanted = WEFT_WANT_FIRST};
+      if ((int)weft_contest_fit(selection->plan, weft_target_lowering(&selection->plan->target, node, i), node) != fit)
+        continue;
+      *choice = (weft_choice_t){.lowering = weft_target_lowering(&selection->plan->target, node, i),
+                                .variants.wanted = WEFT_WANT_FIRST};
       WEFT_TRY(take(selection, node, choice));
     }
   }
@@ -146,7 +150,7 @@ static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) 
   if (!choice || !has_rivals(selection->plan, node)) return request_kernel(selection, step->lowering, node, 0);
   weft_fit_t best = best_fit(selection->plan, node);
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = node->op->lowerings[i];
+    const weft_lowering_t *lowering = weft_target_lowering(&selection->plan->target, node, i);
     if (weft_contest_fit(selection->plan, lowering, node) != best) continue;
     for (uint32_t variant = 0; variant < weft_lowering_variants(lowering, node); variant++)
       WEFT_TRY(request_kernel(selection, lowering, node, variant));
@@ -204,7 +208,6 @@ static void deselect(void *device, weft_plan_t *plan) {
 
 weft_status_t weft_gpu_select(weft_gpu_t *gpu, weft_plan_t *plan) {
   plan->deselect = deselect;
-  plan->device = gpu;
   selection_t selection = {.gpu = gpu, .plan = plan, .pool.context = gpu->pool.context};
   selection.question.key.pool = &selection.pool;
   weft_status_t status = select_all(&selection);

@@ -34,7 +34,8 @@ int find_word(const char *const *words, const char *word) {
 static bool parse_device(command_t *command, const char *text) {
   int64_t index = 0;
   bool numbered = strncmp(text, "cuda:", 5) == 0 && parse_number(text + 5, 0, INT32_MAX, &index);
-  int device = numbered ? WEFT_DEVICE_CUDA : find_word((const char *[]){"auto", "cuda", "cpu", NULL}, text);
+  int device =
+      numbered ? WEFT_DEVICE_CUDA : find_word((const char *[]){"auto", "cuda", "cpu", "reference", NULL}, text);
   if (device < 0) return false;
   command->engine.device = (weft_device_t)device;
   command->engine.device_index = (uint32_t)index;
@@ -262,8 +263,8 @@ static const struct option_entry {
     {"keep", OPTIONS_MODEL, "make this an output and cut what follows; repeatable", "VALUE", parse_keep, 0},
     {"weights", OPTIONS_MODEL, "replace weights from a safetensors file; repeatable", "FILE", parse_weights, 0},
     {"allow-device-code", OPTIONS_MODEL | OPTIONS_VERIFY, "let the kernels in the file run", FLAG(allow_device_code)},
-    {"device", OPTIONS_ENGINE | OPTIONS_VERIFY, "auto takes the GPU if there is one", "auto|cuda[:N]|cpu", parse_device,
-     0},
+    {"device", OPTIONS_ENGINE | OPTIONS_VERIFY, "auto takes the GPU if there is one", "auto|cuda[:N]|cpu|reference",
+     parse_device, 0},
     {"precision", OPTIONS_ENGINE, "how float32 work is done", "model|tf32|fp16|bf16", parse_precision, 0},
     {"kernels", OPTIONS_ENGINE, "library: never replace a library call", "auto|library", parse_kernels, 0},
     {"lanes", OPTIONS_ENGINE, "the most branches that overlap: 1 to 32", "N", parse_lanes, 0},

@@ -2,8 +2,8 @@
 #include "common/job.h"
 
 static bool tune(job_t *job, const command_t *command) {
-  if (command->engine.device == WEFT_DEVICE_CPU)
-    return fail("--tune times kernels on a GPU, so it cannot take --device cpu");
+  if (command->engine.device == WEFT_DEVICE_CPU || command->engine.device == WEFT_DEVICE_REFERENCE)
+    return fail("--tune times kernels on a GPU, so it cannot take --device cpu or reference");
   command_t on_gpu = *command;
   on_gpu.engine.device = WEFT_DEVICE_CUDA;
   on_gpu.engine.tune_every_shape = true;

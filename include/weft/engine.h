@@ -14,6 +14,7 @@ typedef enum weft_device {
   WEFT_DEVICE_AUTO = 0, /**< The GPU if there is one, else the CPU with a notice to the log. */
   WEFT_DEVICE_CUDA = 1,
   WEFT_DEVICE_CPU = 2,
+  WEFT_DEVICE_REFERENCE = 3, /**< The oracle: plain scalar code on the CPU, which computes in double. */
 } weft_device_t;
 
 /** How float32 work is done. Inputs and outputs keep their declared types. */

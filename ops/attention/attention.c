@@ -5,12 +5,6 @@
 
 #include "ops/attention/heads.h"
 
-// One query in float32 has a kernel. It has only a block for each head, so more keys than this go to products.
-enum { MOST_FLOAT32_KEYS = 4096 };
-
-// The kernels count tokens in 32 bits.
-enum { MOST_TOKENS = 1 << 30 };
-
 weft_type_t weft_attention_scores(const weft_ir_node_t *node) {
   weft_type_t type = node->inputs[WEFT_ATTENTION_QUERY]->type;
   type.dims[3] = node->inputs[WEFT_ATTENTION_KEY]->type.dims[2];
@@ -100,37 +94,12 @@ static weft_status_t attention_expand(weft_graph_t *graph, const weft_ir_node_t 
   return WEFT_OK;
 }
 
-// The fused kernels take heads of whole runs of 8, in a 16-bit type or for one query in float32.
-static bool attention_decomposes(const weft_ir_node_t *node) {
-  for (uint32_t i = WEFT_ATTENTION_KEY; i <= WEFT_ATTENTION_VALUE; i++) {
-    const weft_type_t *type = &node->inputs[i]->type;
-    if (!weft_type_count(type) || type->dims[3] % 8 || type->dims[3] > WEFT_ATTENTION_WIDEST_HEAD) return true;
-  }
-  weft_type_t scores = weft_attention_scores(node);
-  if (!weft_type_count(&scores) || WEFT_MAX(scores.dims[2], scores.dims[3]) > MOST_TOKENS) return true;
-  if (scores.dtype == WEFT_F32) return scores.dims[2] > 1 || scores.dims[3] > MOST_FLOAT32_KEYS;
-  return !weft_dtype_is_half(scores.dtype);
-}
-
 static double attention_work(const weft_ir_node_t *node) {
   return 4 * (double)weft_type_count(weft_output_type(node)) * (double)node->inputs[WEFT_ATTENTION_KEY]->type.dims[2];
 }
 
-static bool is_mask(const weft_ir_node_t *node, uint32_t operand) {
-  return operand == WEFT_ATTENTION_MASK && operand < node->input_count;
-}
-
-// Heads lie side by side within a token, as the projections before and after have them.
-static weft_order_t attention_order(const weft_ir_node_t *node, uint32_t operand) {
-  return is_mask(node, operand) ? WEFT_ROW_MAJOR : (weft_order_t){{0, 2, 1, 3}};
-}
-
-static bool attention_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
-  if (is_mask(node, operand)) return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
-  for (int32_t i = 0; i < 3; i++) {
-    if (layout->type.dims[i] > 1 && layout->strides[i] < 8) return false;
-  }
-  return layout->strides[3] == 1 && weft_layout_alignment(layout) >= 16;
+weft_order_t weft_attention_order(const weft_ir_node_t *node, uint32_t operand) {
+  return weft_attention_is_mask(node, operand) ? WEFT_ROW_MAJOR : (weft_order_t){{0, 2, 1, 3}};
 }
 
 const weft_op_def_t weft_op_attention = {
@@ -142,8 +111,5 @@ const weft_op_def_t weft_op_attention = {
     .attributes = "scale:float causal:int guard:int",
     .infer = attention_infer,
     .expand = attention_expand,
-    .decomposes = attention_decomposes,
     .work = attention_work,
-    .layout = {attention_order, attention_accepts},
-    .lowerings = {&weft_attention_by_tiles, &weft_attention_with_cudnn, &weft_attention_by_query},
 };

@@ -6,6 +6,8 @@
 #include "runtime/backend/lowering.h"
 #include "runtime/ir/graph/builtin.h"
 
+typedef struct weft_kernel weft_kernel_t;
+
 enum { WEFT_ATTENTION_WIDEST_HEAD = 256 };
 
 double weft_attention_scale(const weft_ir_node_t *node);
@@ -17,6 +19,13 @@ static inline bool weft_attention_is_causal(const weft_ir_node_t *node) {
 static inline bool weft_attention_is_guarded(const weft_ir_node_t *node) {
   return weft_attribute_int(node->attributes, "guard", 0) != 0;
 }
+
+static inline bool weft_attention_is_mask(const weft_ir_node_t *node, uint32_t operand) {
+  return operand == WEFT_ATTENTION_MASK && operand < node->input_count;
+}
+
+// Heads lie side by side within a token, as the projections before and after have them.
+weft_order_t weft_attention_order(const weft_ir_node_t *node, uint32_t operand);
 
 // [B, G * H, S, T].
 weft_type_t weft_attention_scores(const weft_ir_node_t *node);
@@ -36,5 +45,3 @@ weft_ir_value_t *weft_attention_spell(weft_graph_t *graph, const weft_attention_
 
 // Zeroes the fully masked rows of a guarded node after cuDNN, which does not say what they give.
 bool weft_attention_guard_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel);
-
-extern const weft_lowering_t weft_attention_by_tiles, weft_attention_with_cudnn, weft_attention_by_query;

@@ -1,6 +1,7 @@
 // Attention as generated kernels. Their source depends on the type and the size of a head, and on no length.
 #include "capture/kernels/kernel.h"
 #include "ops/attention/attention.h"
+#include "ops/cuda.h"
 
 enum { QUERY = WEFT_ATTENTION_QUERY, KEY = WEFT_ATTENTION_KEY, MASK = WEFT_ATTENTION_MASK };
 
@@ -44,7 +45,8 @@ static void add_operands(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_kernel_real(kernel, weft_attention_scale(node));
 }
 
-static weft_fit_t tiles_fit(const weft_ir_node_t *node) {
+static weft_fit_t tiles_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  if (target->compute_capability < 80) return WEFT_FIT_NONE;
   if (!weft_dtype_is_half(weft_output_type(node)->dtype)) return WEFT_FIT_NONE;
   weft_type_t scores = weft_attention_scores(node);
   bool is_short = scores.dims[2] <= TILE || scores.dims[3] <= LONGEST_SHORT_SEQUENCE;
@@ -84,15 +86,12 @@ static bool tiles_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  weft_operand_dtype(node, QUERY), (int)node->inputs[QUERY]->type.dims[3]);
 }
 
-const weft_lowering_t weft_attention_by_tiles = {.library = "nvrtc",
-                                                 .name = "tiles",
-                                                 .fit = tiles_fit,
-                                                 .least_capability = 80,
-                                                 .variants = tiles_variants,
-                                                 .kernel = tiles_kernel};
+const weft_lowering_t weft_attention_by_tiles = {WEFT_CUDA_KERNEL(tiles_kernel), .name = "tiles", .fit = tiles_fit,
+                                                 .variants = tiles_variants};
 
 // A 16-bit type comes here only on a GPU whose tensor cores neither of the other lowerings can use.
-static weft_fit_t query_fit(const weft_ir_node_t *node) {
+static weft_fit_t query_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   return weft_dtype_is_half(weft_output_type(node)->dtype) ? WEFT_FIT_LAST_RESORT : WEFT_FIT_CANDIDATE;
 }
 
@@ -109,7 +108,7 @@ static bool query_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  weft_operand_dtype(node, QUERY), (int)lanes, threads);
 }
 
-const weft_lowering_t weft_attention_by_query = {.library = "nvrtc", .fit = query_fit, .kernel = query_kernel};
+const weft_lowering_t weft_attention_by_query = {WEFT_CUDA_KERNEL(query_kernel), .fit = query_fit};
 
 bool weft_attention_guard_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   if (!weft_attention_is_guarded(node) || !weft_input(node, MASK)) return false;
@@ -118,4 +117,30 @@ bool weft_attention_guard_kernel(const weft_ir_node_t *node, weft_kernel_t *kern
   weft_kernel_spread(kernel, row_count(node), 32);
   return weft_kernel_instantiate(kernel, "ops/attention/attention.cuh", "attention_guard<%s>",
                                  weft_operand_dtype(node, QUERY));
+}
+
+// One query in float32 has a kernel. It has only a block for each head, so more keys than this go to products.
+enum { MOST_FLOAT32_KEYS = 4096 };
+
+// The kernels count tokens in 32 bits.
+enum { MOST_TOKENS = 1 << 30 };
+
+// The fused kernels take heads of whole runs of 8, in a 16-bit type or for one query in float32.
+bool weft_attention_cuda_decomposes(const weft_ir_node_t *node) {
+  for (uint32_t i = WEFT_ATTENTION_KEY; i <= WEFT_ATTENTION_VALUE; i++) {
+    const weft_type_t *type = &node->inputs[i]->type;
+    if (!weft_type_count(type) || type->dims[3] % 8 || type->dims[3] > WEFT_ATTENTION_WIDEST_HEAD) return true;
+  }
+  weft_type_t scores = weft_attention_scores(node);
+  if (!weft_type_count(&scores) || WEFT_MAX(scores.dims[2], scores.dims[3]) > MOST_TOKENS) return true;
+  if (scores.dtype == WEFT_F32) return scores.dims[2] > 1 || scores.dims[3] > MOST_FLOAT32_KEYS;
+  return !weft_dtype_is_half(scores.dtype);
+}
+
+bool weft_attention_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
+  if (weft_attention_is_mask(node, operand)) return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
+  for (int32_t i = 0; i < 3; i++) {
+    if (layout->type.dims[i] > 1 && layout->strides[i] < 8) return false;
+  }
+  return layout->strides[3] == 1 && weft_layout_alignment(layout) >= 16;
 }

@@ -3,6 +3,7 @@
 
 #include "capture/cudnn/cudnn_graph.h"
 #include "ops/attention/attention.h"
+#include "ops/cuda.h"
 
 static int64_t key_count(const weft_ir_node_t *node) {
   return node->inputs[WEFT_ATTENTION_KEY]->type.dims[2];
@@ -146,7 +147,8 @@ static void describe_attention(weft_cudnn_graph_t *graph, const weft_ir_node_t *
   weft_cudnn_add(graph, operation);
 }
 
-static weft_fit_t cudnn_fit(const weft_ir_node_t *node) {
+static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   const weft_ir_value_t *mask = weft_input(node, WEFT_ATTENTION_MASK);
   bool covers_keys = !mask || (mask->type.rank && weft_dim_from_end(&mask->type, 1) == key_count(node));
   bool is_half = weft_dtype_is_half(weft_output_type(node)->dtype);
@@ -155,4 +157,4 @@ static weft_fit_t cudnn_fit(const weft_ir_node_t *node) {
 
 WEFT_CUDNN_CALL(cudnn_call, describe_attention, 2);
 const weft_lowering_t weft_attention_with_cudnn = {
-    .library = "cudnn", .fit = cudnn_fit, .call = &cudnn_call, .kernel = weft_attention_guard_kernel};
+    WEFT_CUDA_LIBRARY("cudnn", .call = &cudnn_call, .kernel = weft_attention_guard_kernel), .fit = cudnn_fit};

@@ -48,5 +48,4 @@ const weft_op_def_t weft_op_rotate = {
     .attributes = "axis:int to:int sum_to:int",
     .infer = rotate_infer,
     .expand = rotate_expand,
-    .lowerings = {&weft_rotate_generated},
 };

@@ -13,5 +13,3 @@ static inline weft_ir_value_t *weft_rotated_input(const weft_ir_node_t *node, ui
 static inline int32_t weft_rotated_axis(const weft_ir_node_t *node, const weft_type_t *type) {
   return type->rank + (int32_t)weft_attribute_int(node->attributes, "axis", -1);
 }
-
-extern const weft_lowering_t weft_rotate_generated;

@@ -1,6 +1,7 @@
 // The rotation of pairs as a generated kernel.
 #include "capture/kernels/kernel.h"
 #include "ops/attention/rotate.h"
+#include "ops/cuda.h"
 
 enum { OUTPUT, X, COSINES, SINES, OPERANDS };
 
@@ -37,4 +38,4 @@ static bool rotate_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  node->output_count > 1 ? "two_rotations<part0, part1>" : "part0");
 }
 
-const weft_lowering_t weft_rotate_generated = {.library = "nvrtc", .kernel = rotate_kernel};
+const weft_lowering_t weft_rotate_generated = {WEFT_CUDA_KERNEL(rotate_kernel)};

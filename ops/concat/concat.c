@@ -3,9 +3,6 @@
 
 #include "runtime/ir/build/backward.h"
 
-// What one kernel's arguments can describe.
-enum { MOST_PARTS = 16 };
-
 static weft_status_t concat_infer(const weft_ir_node_t *node) {
   int32_t axis = 0;
   WEFT_TRY(weft_expect_same_dtype(node, 0));
@@ -48,10 +45,6 @@ static weft_status_t concat_reference(const weft_ir_node_t *node, const weft_arr
   return WEFT_OK;
 }
 
-static bool concat_decomposes(const weft_ir_node_t *node) {
-  return node->input_count > MOST_PARTS;
-}
-
 // Joins the parts as a tree.
 static weft_status_t concat_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
   uint32_t count = node->input_count;
@@ -59,9 +52,9 @@ static weft_status_t concat_expand(weft_graph_t *graph, const weft_ir_node_t *no
   WEFT_CHECK_MEMORY(parts);
   while (count > 1) {
     uint32_t joined = 0;
-    for (uint32_t first = 0; first < count; first += MOST_PARTS) {
+    for (uint32_t first = 0; first < count; first += WEFT_CONCAT_MOST_PARTS) {
       parts[joined++] =
-          weft_build(graph, node->op, node->attributes, parts + first, WEFT_MIN(count - first, MOST_PARTS));
+          weft_build(graph, node->op, node->attributes, parts + first, WEFT_MIN(count - first, WEFT_CONCAT_MOST_PARTS));
     }
     count = joined;
   }
@@ -89,10 +82,8 @@ const weft_op_def_t weft_op_concat = {
     .attributes = "axis:int",
     .infer = concat_infer,
     .expand = concat_expand,
-    .decomposes = concat_decomposes,
     .reference = concat_reference,
     .gradient = concat_gradient,
-    .lowerings = {&weft_concat_generated},
 };
 
 const weft_op_def_t weft_op_joined = {.name = "joined", .traits = WEFT_OP_INTERNAL};

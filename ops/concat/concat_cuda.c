@@ -1,6 +1,7 @@
 // Concat as one generated kernel.
 #include "capture/kernels/kernel.h"
 #include "ops/concat/concat.h"
+#include "ops/cuda.h"
 
 static weft_loop_t part_loop(const weft_ir_node_t *node, uint32_t index, int64_t *position, int64_t *out_offset) {
   weft_layout_t layouts[] = {weft_concat_part(node, weft_output_layout(node), &node->inputs[index]->type, position),
@@ -30,4 +31,8 @@ static bool concat_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  rank, node->input_count);
 }
 
-const weft_lowering_t weft_concat_generated = {.library = "nvrtc", .kernel = concat_kernel};
+const weft_lowering_t weft_concat_generated = {WEFT_CUDA_KERNEL(concat_kernel)};
+
+bool weft_concat_cuda_decomposes(const weft_ir_node_t *node) {
+  return node->input_count > WEFT_CONCAT_MOST_PARTS;
+}

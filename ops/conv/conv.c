@@ -130,7 +130,4 @@ const weft_op_def_t weft_op_conv = {
     .reference = conv_reference,
     .gradient = weft_conv_gradient,
     .work = conv_work,
-    .layout = {weft_window_order, weft_window_accepts},
-    .lowerings = {&weft_conv_depthwise, &weft_conv_with_cudnn, &weft_conv_tiled, &weft_conv_with_cudnn_then_epilogue,
-                  &weft_conv_generated},
 };

@@ -15,6 +15,3 @@ weft_ir_value_t *weft_conv_spread(weft_graph_t *graph, const weft_window_t *wind
                                   weft_ir_value_t *w, int64_t groups);
 
 weft_status_t weft_conv_gradient(const weft_backward_t *backward);
-
-extern const weft_lowering_t weft_conv_with_cudnn, weft_conv_depthwise, weft_conv_tiled,
-    weft_conv_with_cudnn_then_epilogue, weft_conv_generated;

@@ -2,6 +2,7 @@
 #include "capture/cudnn/cudnn_graph.h"
 #include "capture/kernels/kernel.h"
 #include "ops/conv/conv.h"
+#include "ops/cuda.h"
 
 static int stage_count(const weft_ir_node_t *node) {
   return !!weft_input(node, WEFT_INPUT_RESIDUAL) + !!weft_input(node, WEFT_INPUT_BIAS) +
@@ -60,19 +61,21 @@ static void describe_fused(weft_cudnn_graph_t *graph, const weft_ir_node_t *node
 }
 
 // cuDNN has tuned precompiled engines for no other activation.
-static weft_fit_t fused_fit(const weft_ir_node_t *node) {
+static weft_fit_t fused_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   bool applies = weft_activation_is(node, NULL) || weft_activation_is(node, &weft_op_relu);
   return weft_cudnn_fits(node) && applies ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
 }
 
 WEFT_CUDNN_CALL(fused_call, describe_fused, 1);
-const weft_lowering_t weft_conv_with_cudnn = {.library = "cudnn", .fit = fused_fit, .call = &fused_call};
+const weft_lowering_t weft_conv_with_cudnn = {WEFT_CUDA_LIBRARY("cudnn", .call = &fused_call), .fit = fused_fit};
 
 static void describe_bare(weft_cudnn_graph_t *graph, const weft_ir_node_t *node) {
   describe_convolution(graph, node, result_tensor(graph, node, 0));
 }
 
-static weft_fit_t bare_fit(const weft_ir_node_t *node) {
+static weft_fit_t bare_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   return weft_cudnn_fits(node) && stage_count(node) ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
 }
 
@@ -83,11 +86,13 @@ static bool epilogue_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
 
 WEFT_CUDNN_CALL(bare_call, describe_bare, 0);
 const weft_lowering_t weft_conv_with_cudnn_then_epilogue = {
-    .library = "cudnn", .name = "cudnn then epilogue", .fit = bare_fit, .call = &bare_call, .kernel = epilogue_kernel};
+    WEFT_CUDA_LIBRARY("cudnn", .call = &bare_call, .kernel = epilogue_kernel), .name = "cudnn then epilogue",
+    .fit = bare_fit};
 
-static weft_fit_t direct_fit(const weft_ir_node_t *node) {
-  return node->inputs[1]->type.dims[1] == 1 && weft_conv_depthwise.fit(node) == WEFT_FIT_NONE ? WEFT_FIT_CANDIDATE
-                                                                                              : WEFT_FIT_LAST_RESORT;
+static weft_fit_t direct_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  return node->inputs[1]->type.dims[1] == 1 && weft_conv_depthwise.fit(node, target) == WEFT_FIT_NONE
+             ? WEFT_FIT_CANDIDATE
+             : WEFT_FIT_LAST_RESORT;
 }
 
 static bool direct_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
@@ -106,4 +111,4 @@ static bool direct_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   return weft_kernel_instantiate(kernel, "ops/conv/conv.cuh", "conv<%s, activation>", weft_operand_dtype(node, 0));
 }
 
-const weft_lowering_t weft_conv_generated = {.library = "nvrtc", .fit = direct_fit, .kernel = direct_kernel};
+const weft_lowering_t weft_conv_generated = {WEFT_CUDA_KERNEL(direct_kernel), .fit = direct_fit};

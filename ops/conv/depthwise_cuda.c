@@ -1,6 +1,7 @@
 // Which convolutions the depthwise kernel takes, and how many channels it gives a thread.
 #include "capture/kernels/kernel.h"
 #include "ops/conv/conv.h"
+#include "ops/cuda.h"
 
 // A thread holds its filters and as many pixels in registers.
 enum { MOST_FILTER_BYTES = 256, FARTHEST_REACH = 1 << 30 };
@@ -30,7 +31,8 @@ static uint32_t depthwise_variants(const weft_ir_node_t *node) {
   return list_loads(node, (uint32_t[3]){0});
 }
 
-static weft_fit_t depthwise_fit(const weft_ir_node_t *node) {
+static weft_fit_t depthwise_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   const weft_layout_t *weights = weft_operand_layout(node, 1);
   const weft_type_t *type = weft_output_type(node);
   weft_window_t window = weft_conv_window(node);
@@ -73,8 +75,5 @@ static bool depthwise_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) 
                                  width);
 }
 
-const weft_lowering_t weft_conv_depthwise = {.library = "nvrtc",
-                                             .name = "depthwise",
-                                             .fit = depthwise_fit,
-                                             .variants = depthwise_variants,
-                                             .kernel = depthwise_kernel};
+const weft_lowering_t weft_conv_depthwise = {WEFT_CUDA_KERNEL(depthwise_kernel), .name = "depthwise",
+                                             .fit = depthwise_fit, .variants = depthwise_variants};

@@ -3,6 +3,7 @@
 
 #include "capture/kernels/kernel.h"
 #include "ops/conv/conv.h"
+#include "ops/cuda.h"
 
 enum { CHUNK_CHANNELS = 8, FARTHEST_REACH = 1 << 30 };
 
@@ -41,7 +42,8 @@ static bool has_short_reach(const weft_window_t *window) {
   return true;
 }
 
-static weft_fit_t tiled_fit(const weft_ir_node_t *node) {
+static weft_fit_t tiled_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  if (target->compute_capability < WEFT_TILES_CAPABILITY) return WEFT_FIT_NONE;
   const weft_layout_t *x = weft_operand_layout(node, 0);
   weft_window_t window = weft_conv_window(node);
   weft_tiling_t tiling;
@@ -78,9 +80,5 @@ static bool tiled_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   return is_described;
 }
 
-const weft_lowering_t weft_conv_tiled = {.library = "nvrtc",
-                                         .name = "tiles",
-                                         .fit = tiled_fit,
-                                         .least_capability = WEFT_TILES_CAPABILITY,
-                                         .variants = tiled_variants,
-                                         .kernel = tiled_kernel};
+const weft_lowering_t weft_conv_tiled = {WEFT_CUDA_KERNEL(tiled_kernel), .name = "tiles", .fit = tiled_fit,
+                                         .variants = tiled_variants};

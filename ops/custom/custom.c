@@ -1,7 +1,6 @@
 // Registering a custom op, and calling its callbacks.
 #include "ops/custom/custom.h"
 
-#include "capture/emit/native.h"
 #include "runtime/base/context.h"
 
 static weft_status_t call_with(const weft_ir_node_t *node, void *const *addresses, weft_custom_invoke_t *invoke,
@@ -63,16 +62,6 @@ static weft_status_t custom_reference(const weft_ir_node_t *node, const weft_arr
   return status;
 }
 
-static const char *invoke_enqueue(const weft_custom_op_t *op, const weft_custom_call_t *call, weft_stream_t stream) {
-  return op->enqueue(call, stream);
-}
-
-static weft_status_t custom_enqueue(const weft_ir_node_t *node, void *const *storages, weft_stream_t stream) {
-  return weft_custom_call(node, storages, invoke_enqueue, stream);
-}
-
-static const weft_lowering_t custom_captured = WEFT_NATIVE_LOWERING(.enqueue = custom_enqueue);
-
 weft_status_t weft_context_register_op(weft_context_t *context, const weft_custom_op_t *op) {
   weft_custom_op_t read;
   WEFT_TRY(weft_read_options(op, sizeof read, &read));
@@ -81,13 +70,11 @@ weft_status_t weft_context_register_op(weft_context_t *context, const weft_custo
   WEFT_REQUIRE(!weft_op_find_in(context, read.name), WEFT_ERROR_ARGUMENT, "there is an op \"%s\" already", read.name);
   weft_op_def_t definition = {
       .name = read.name = weft_pool_string(&context->pool, read.name),
-      .traits = WEFT_OP_AT_LAUNCH,
+      .traits = WEFT_OP_CUSTOM | WEFT_OP_AT_LAUNCH,
       .optional_inputs = WEFT_MANY,
       .extra_outputs = WEFT_MANY,
       .infer = custom_infer,
       .reference = read.reference ? custom_reference : NULL,
-      .lowerings = {read.enqueue ? &custom_captured : NULL},
-      .layout = WEFT_WHOLE_OPERANDS,
   };
   definition.row = weft_pool_copy(&context->pool, &read, 1, sizeof read);
   weft_op_def_t *copy = weft_pool_copy(&context->pool, &definition, 1, sizeof definition);

@@ -18,5 +18,4 @@ const weft_op_def_t weft_op_chain = {
     .optional_inputs = WEFT_MAX_OPERANDS - 1,
     .infer = chain_infer,
     .reference = chain_reference,
-    .lowerings = {&weft_elementwise_generated},
 };

@@ -4,6 +4,8 @@
 #include "runtime/backend/lowering.h"
 #include "runtime/ir/graph/builtin.h"
 
+typedef struct weft_kernel weft_kernel_t;
+
 // Computes `count` results from three runs of numbers, of which it reads as many as it has inputs.
 typedef void weft_row_function_t(int64_t count, const weft_number_t *as, const weft_number_t *bs,
                                  const weft_number_t *cs, weft_number_t *out_results);
@@ -29,8 +31,6 @@ static inline weft_number_t weft_row_apply(const weft_op_def_t *op, weft_dtype_t
   ((const weft_row_t *)op->row)->functions[weft_dtype_class(dtype)](1, &a, &b, &b, &result);
   return result;
 }
-
-extern const weft_lowering_t weft_elementwise_generated, weft_relu_with_cudnn;
 
 // Adds to a kernel's source a function object `name` that applies an element-wise op to values of `dtype`.
 void weft_row_define(weft_kernel_t *kernel, const char *name, const weft_op_def_t *op, weft_dtype_t dtype);

@@ -4,6 +4,7 @@
 
 #include "capture/cudnn/cudnn_graph.h"
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/elementwise/elementwise.h"
 
 enum { PACK = 4 };
@@ -124,9 +125,10 @@ static bool elementwise_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel
   return weft_kernel_instantiate(kernel, "ops/elementwise/elementwise.cuh", "map");
 }
 
-const weft_lowering_t weft_elementwise_generated = {.library = "nvrtc", .kernel = elementwise_kernel};
+const weft_lowering_t weft_elementwise_generated = {WEFT_CUDA_KERNEL(elementwise_kernel)};
 
-static weft_fit_t relu_fit(const weft_ir_node_t *node) {
+static weft_fit_t relu_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   weft_order_t order = weft_order_of(weft_output_layout(node));
   bool lie_alike = weft_layout_is_dense(weft_operand_layout(node, 0), order) &&
                    weft_layout_is_dense(weft_output_layout(node), order);
@@ -144,4 +146,4 @@ static void describe_relu(weft_cudnn_graph_t *graph, const weft_ir_node_t *node)
 }
 
 WEFT_CUDNN_CALL(relu_call, describe_relu, 1);
-const weft_lowering_t weft_relu_with_cudnn = {.library = "cudnn", .fit = relu_fit, .call = &relu_call};
+const weft_lowering_t weft_relu_with_cudnn = {WEFT_CUDA_LIBRARY("cudnn", .call = &relu_call), .fit = relu_fit};

@@ -64,7 +64,7 @@ weft_status_t weft_row_reference(const weft_ir_node_t *node, const weft_array_t 
   return WEFT_OK;
 }
 
-#define FULL_ROW(op, arity, signature, real, integer, ...)                                                       \
+#define SPLIT_ROW(op, arity, signature, real, integer)                                                           \
   ROW_FUNCTIONS(op, real, integer)                                                                               \
   const weft_op_def_t weft_op_##op = {                                                                           \
       ROW_FIELDS(op, arity, signature, real, integer),                                                           \
@@ -72,11 +72,8 @@ weft_status_t weft_row_reference(const weft_ir_node_t *node, const weft_array_t 
       .attributes = (signature)&CASTS ? "to:int" : NULL,                                                         \
       .gradient =                                                                                                \
           ((signature) & (FLOATS | GIVES_BOOL | IS_FLAT)) == FLOATS ? weft_row_gradient : weft_gradient_is_zero, \
-      .lowerings = {__VA_ARGS__},                                                                                \
   };
 
-#define SPLIT_ROW(op, arity, signature, real, integer) \
-  FULL_ROW(op, arity, signature, real, integer, &weft_elementwise_generated)
 #define ROW(op, arity, signature, expression) SPLIT_ROW(op, arity, signature, expression, expression)
 #define FLOAT_ROW(op, arity, expression) SPLIT_ROW(op, arity, FLOATS, expression, 0)
 #define INTEGER_ROW(op, arity, expression) SPLIT_ROW(op, arity, INTEGERS, 0, expression)
@@ -125,7 +122,7 @@ INTEGER_ROW(shift_left,  2, shifted_left(a, b))
 INTEGER_ROW(shift_right, 2, a < 0 ? ~shifted_right(~a, b) : shifted_right(a, b))
 INTEGER_ROW(scramble,    1, scrambled(a))
 ROW(leaky_relu,    2, NUMBERS,            a < 0 ? a * b : a)
-FULL_ROW(relu,     1, NUMBERS,            a < 0 ? 0 : a, a < 0 ? 0 : a, &weft_relu_with_cudnn, &weft_elementwise_generated)
+ROW(relu,          1, NUMBERS,            a < 0 ? 0 : a)
 SPLIT_ROW(floor,  1, FLOATS | IS_FLAT, floor(a), 0)
 SPLIT_ROW(ceil,   1, FLOATS | IS_FLAT, ceil(a), 0)
 SPLIT_ROW(round,  1, FLOATS | IS_FLAT, rint(a), 0)

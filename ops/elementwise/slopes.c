@@ -4,11 +4,10 @@
 #include "ops/elementwise/row.h"
 
 #define INNER_ROW(op, arity, expression) INNER_ROW_SPELT_OUT(op, arity, expression)
-#define INNER_ROW_SPELT_OUT(op, arity, expression)                                   \
-  ROW_FUNCTIONS(op, expression, 0)                                                   \
-  static const weft_op_def_t op = {ROW_FIELDS(op, arity, FLOATS, expression, 0),     \
-                                   .traits = WEFT_OP_ELEMENTWISE | WEFT_OP_INTERNAL, \
-                                   .lowerings = {&weft_elementwise_generated}};
+#define INNER_ROW_SPELT_OUT(op, arity, expression)                               \
+  ROW_FUNCTIONS(op, expression, 0)                                               \
+  static const weft_op_def_t op = {ROW_FIELDS(op, arity, FLOATS, expression, 0), \
+                                   .traits = WEFT_OP_ELEMENTWISE | WEFT_OP_INTERNAL};
 
 INNER_ROW(times_slope, 2, a == 0 || b == 0 ? 0 : a * b)
 

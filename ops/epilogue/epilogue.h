@@ -9,6 +9,8 @@
 #include "runtime/backend/lowering.h"
 #include "runtime/ir/graph/builtin.h"
 
+typedef struct weft_kernel weft_kernel_t;
+
 #define WEFT_EPILOGUE_ATTRIBUTES \
   "activation:string low:float high:float operands:floats self_gated:int residual_last:int"
 

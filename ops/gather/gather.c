@@ -118,17 +118,16 @@ static weft_status_t gather_reference(const weft_ir_node_t *node, const weft_arr
   return WEFT_OK;
 }
 
-#define GATHER(op, declaration, pattern)     \
-  const weft_op_def_t weft_op_##op = {       \
-      .name = #op,                           \
-      .traits = WEFT_OP_MOVES,               \
-      .required_inputs = 2,                  \
-      .attributes = (declaration),           \
-      .infer = gather_infer,                 \
-      .reference = gather_reference,         \
-      .gradient = weft_gather_gradient,      \
-      .lowerings = {&weft_gather_generated}, \
-      .row = &(const row_t){pattern},        \
+#define GATHER(op, declaration, pattern) \
+  const weft_op_def_t weft_op_##op = {   \
+      .name = #op,                       \
+      .traits = WEFT_OP_MOVES,           \
+      .required_inputs = 2,              \
+      .attributes = (declaration),       \
+      .infer = gather_infer,             \
+      .reference = gather_reference,     \
+      .gradient = weft_gather_gradient,  \
+      .row = &(const row_t){pattern},    \
   };
 
 GATHER(gather, "axis:int", take_pattern)

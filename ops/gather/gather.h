@@ -18,5 +18,3 @@ weft_gather_t weft_gather_describe(const weft_ir_node_t *node, const weft_layout
                                    const weft_layout_t *output);
 
 weft_status_t weft_gather_gradient(const weft_backward_t *backward);
-
-extern const weft_lowering_t weft_gather_generated;

@@ -1,5 +1,6 @@
 // The gather ops as one generated kernel.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/gather/gather.h"
 
 static bool gather_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
@@ -18,4 +19,4 @@ static bool gather_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  weft_operand_dtype(node, 1), rank, gather.depth);
 }
 
-const weft_lowering_t weft_gather_generated = {.library = "nvrtc", .kernel = gather_kernel};
+const weft_lowering_t weft_gather_generated = {WEFT_CUDA_KERNEL(gather_kernel)};

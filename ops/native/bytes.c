@@ -52,8 +52,6 @@ const weft_op_def_t weft_op_memcpy = {
     .check = bytes_check,
     .infer = bytes_infer,
     .reference = memcpy_reference,
-    .lowerings = {&weft_native_memcpy},
-    .layout = WEFT_WHOLE_OPERANDS,
 };
 
 static weft_status_t memset_reference(const weft_ir_node_t *node, const weft_array_t *inputs,
@@ -73,6 +71,4 @@ const weft_op_def_t weft_op_memset = {
     .check = bytes_check,
     .infer = bytes_infer,
     .reference = memset_reference,
-    .lowerings = {&weft_native_memset},
-    .layout = WEFT_WHOLE_OPERANDS,
 };

@@ -95,6 +95,4 @@ const weft_op_def_t weft_op_kernel = {
     .extra_outputs = WEFT_MANY,
     .attributes = "entry:string binding:string form:int block:ints shared_bytes:int arguments:ints dims:ints",
     .check = kernel_check,
-    .lowerings = {&weft_native_kernel},
-    .layout = WEFT_WHOLE_OPERANDS,
 };

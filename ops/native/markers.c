@@ -33,8 +33,7 @@ const weft_op_def_t weft_op_anchor = {.name = "anchor",
                                       .optional_inputs = WEFT_MANY,
                                       .memories = WEFT_ANY_MEMORY};
 
-const weft_op_def_t weft_op_barrier = {
-    .name = "barrier", .traits = WEFT_NATIVE_TRAITS, .reference = do_nothing, .lowerings = {&weft_native_barrier}};
+const weft_op_def_t weft_op_barrier = {.name = "barrier", .traits = WEFT_NATIVE_TRAITS, .reference = do_nothing};
 
 static weft_status_t named_check(const weft_ir_node_t *node) {
   WEFT_EXPECT(weft_attributes_find(node->attributes, "binding"), "has no name to be bound by");
@@ -49,7 +48,6 @@ static weft_status_t named_check(const weft_ir_node_t *node) {
       .attributes = "binding:string",                 \
       .check = named_check,                           \
       .reference = do_nothing,                        \
-      .lowerings = {&weft_native_##op},               \
   };
 
 EVENT(event_record)
@@ -71,5 +69,4 @@ const weft_op_def_t weft_op_host_call = {
     .attributes = "binding:string",
     .check = named_check,
     .reference = host_call_reference,
-    .lowerings = {&weft_native_host_call},
 };

@@ -1,7 +1,6 @@
 // The nodes that a CUDA graph has by nature, and what their attributes say.
 #pragma once
 
-#include "capture/emit/native.h"
 #include "runtime/ir/graph/builtin.h"
 
 // An op whose outputs, if any, are the next versions of the inputs that it writes.

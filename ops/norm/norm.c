@@ -43,10 +43,6 @@ static weft_status_t norm_expand(weft_graph_t *graph, const weft_ir_node_t *node
   return WEFT_OK;
 }
 
-static bool norm_decomposes(const weft_ir_node_t *node) {
-  return weft_dim_from_end(&node->inputs[0]->type, 1) > WEFT_NORM_WIDEST;
-}
-
 const weft_op_def_t weft_op_norm = {
     .name = "norm",
     .traits = WEFT_OP_INTERNAL | WEFT_OP_CONVERTS,
@@ -56,6 +52,4 @@ const weft_op_def_t weft_op_norm = {
     .attributes = "epsilon:float center:int to:int sum_to:int split:int",
     .infer = norm_infer,
     .expand = norm_expand,
-    .decomposes = norm_decomposes,
-    .lowerings = {&weft_norm_generated},
 };

@@ -11,8 +11,6 @@
 // One block holds a row in registers, so wider rows run decomposed.
 enum { WEFT_NORM_WIDEST = 16384, WEFT_NORM_MOST_PARTS = 8 };
 
-extern const weft_lowering_t weft_norm_generated;
-
 static inline bool weft_norm_is_split(const weft_ir_node_t *node) {
   return weft_attribute_int(node->attributes, "split", 0);
 }

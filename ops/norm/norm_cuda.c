@@ -1,5 +1,6 @@
 // The fused norm as a generated kernel.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/norm/norm.h"
 
 enum { OPERANDS = WEFT_NORM_INPUTS + 2, LOAD_BYTES = 16, USUAL_ITEMS = 4 };
@@ -72,4 +73,8 @@ static bool norm_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
       weft_norm_is_split(node) ? (int)x->type.dims[0] : 1, rank, team, (int)((packs + team - 1) / team), (int)width);
 }
 
-const weft_lowering_t weft_norm_generated = {.library = "nvrtc", .kernel = norm_kernel};
+const weft_lowering_t weft_norm_generated = {WEFT_CUDA_KERNEL(norm_kernel)};
+
+bool weft_norm_cuda_decomposes(const weft_ir_node_t *node) {
+  return weft_dim_from_end(&node->inputs[0]->type, 1) > WEFT_NORM_WIDEST;
+}

@@ -133,7 +133,7 @@ static weft_status_t pool_reference(const weft_ir_node_t *node, const weft_array
   return WEFT_OK;
 }
 
-#define POOL(op, declaration, rule, ...)                                 \
+#define POOL(op, declaration, rule)                                      \
   const weft_op_def_t weft_op_##op = {                                   \
       .name = #op,                                                       \
       .traits = WEFT_OP_FOLLOWS,                                         \
@@ -142,13 +142,11 @@ static weft_status_t pool_reference(const weft_ir_node_t *node, const weft_array
       .infer = pool_infer,                                               \
       .reference = pool_reference,                                       \
       .gradient = (rule),                                                \
-      .layout = {weft_window_order, weft_window_accepts},                \
-      .lowerings = {__VA_ARGS__},                                        \
   };
 
-POOL(max_pool, "", weft_max_pool_gradient, &weft_pool_with_cudnn, &weft_pool_generated)
-POOL(max_pool_indices, " storage_order:int", weft_gradient_is_zero, &weft_pool_generated)
-POOL(average_pool, " count_include_pad:int", weft_average_pool_gradient, &weft_pool_with_cudnn, &weft_pool_generated)
+POOL(max_pool, "", weft_max_pool_gradient)
+POOL(max_pool_indices, " storage_order:int", weft_gradient_is_zero)
+POOL(average_pool, " count_include_pad:int", weft_average_pool_gradient)
 
 static weft_status_t global_pool_infer(const weft_ir_node_t *node) {
   weft_type_t type = node->inputs[0]->type;

@@ -22,5 +22,3 @@ int64_t weft_pool_divisor(weft_pooling_t kind, const weft_window_t *window, int6
 
 weft_status_t weft_max_pool_gradient(const weft_backward_t *backward);
 weft_status_t weft_average_pool_gradient(const weft_backward_t *backward);
-
-extern const weft_lowering_t weft_pool_with_cudnn, weft_pool_generated;

@@ -1,10 +1,12 @@
 // Pooling through cuDNN, or as a generated kernel.
 #include "capture/cudnn/cudnn_graph.h"
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/pool/pool.h"
 
 // cuDNN has no dilation, needs every window to touch the input, and would count a partial window's extra padding.
-static weft_fit_t cudnn_fit(const weft_ir_node_t *node) {
+static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   weft_window_t window = weft_pool_window(node);
   weft_window_lists_t lists = weft_window_lists(&window, 2 + WEFT_WINDOW_AXES);
   bool fits = weft_cudnn_fits(node);
@@ -44,7 +46,7 @@ static void describe_pool(weft_cudnn_graph_t *graph, const weft_ir_node_t *node)
 }
 
 WEFT_CUDNN_CALL(cudnn_call, describe_pool, 1);
-const weft_lowering_t weft_pool_with_cudnn = {.library = "cudnn", .fit = cudnn_fit, .call = &cudnn_call};
+const weft_lowering_t weft_pool_with_cudnn = {WEFT_CUDA_LIBRARY("cudnn", .call = &cudnn_call), .fit = cudnn_fit};
 
 static bool pool_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_window_t window = weft_pool_window(node);
@@ -58,4 +60,4 @@ static bool pool_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  (int)weft_pool_kind(node));
 }
 
-const weft_lowering_t weft_pool_generated = {.library = "nvrtc", .kernel = pool_kernel};
+const weft_lowering_t weft_pool_generated = {WEFT_CUDA_KERNEL(pool_kernel)};

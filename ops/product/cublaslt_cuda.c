@@ -1,5 +1,6 @@
 // The product through cuBLASLt. Its epilogues need a column-major result, so it computes the transpose: b' a'.
 #include "capture/driver/library.h"
+#include "ops/cuda.h"
 #include "ops/product/product.h"
 
 // Batch axes beyond the innermost become separate calls.
@@ -245,13 +246,16 @@ static void cublaslt_release(const weft_context_t *context, void *opaque) {
 
 static const weft_library_call_t cublaslt_call = {cublaslt_plan, cublaslt_enqueue, cublaslt_release};
 
-static weft_fit_t fused_fit(const weft_ir_node_t *node) {
+static weft_fit_t fused_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   return applies_epilogue(node) ? cublaslt_fit(node) : WEFT_FIT_NONE;
 }
 
-const weft_lowering_t weft_product_with_cublaslt = {.library = "cublaslt", .fit = fused_fit, .call = &cublaslt_call};
+const weft_lowering_t weft_product_with_cublaslt = {WEFT_CUDA_LIBRARY("cublaslt", .call = &cublaslt_call),
+                                                    .fit = fused_fit};
 
-static weft_fit_t bare_fit(const weft_ir_node_t *node) {
+static weft_fit_t bare_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   return applies_epilogue(node) ? WEFT_FIT_NONE : cublaslt_fit(node);
 }
 
@@ -259,8 +263,6 @@ static bool finishing_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) 
   return weft_epilogue_kernel(kernel, weft_output_type(node)->rank - 1);
 }
 
-const weft_lowering_t weft_product_with_cublaslt_then_epilogue = {.library = "cublaslt",
-                                                                  .name = "cublaslt then epilogue",
-                                                                  .fit = bare_fit,
-                                                                  .call = &cublaslt_call,
-                                                                  .kernel = finishing_kernel};
+const weft_lowering_t weft_product_with_cublaslt_then_epilogue = {
+    WEFT_CUDA_LIBRARY("cublaslt", .call = &cublaslt_call, .kernel = finishing_kernel), .name = "cublaslt then epilogue",
+    .fit = bare_fit};

@@ -1,5 +1,6 @@
 // A product of a few rows as a generated kernel, and the ways to divide its work among warps.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/product/product.h"
 
 enum {
@@ -18,7 +19,8 @@ typedef struct division {
   int warps, columns;
 } division_t;
 
-static weft_fit_t matvec_fit(const weft_ir_node_t *node) {
+static weft_fit_t matvec_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   weft_product_t product = weft_product_of(node);
   bool reads_runs = product.column_strides[WEFT_PRODUCT_A] == 1 && product.row_strides[WEFT_PRODUCT_B] == 1;
   bool fits = weft_dtype_is_float(weft_output_type(node)->dtype) && product.m <= WEFT_FEW_ROWS && product.k > 1 &&
@@ -99,5 +101,5 @@ static bool matvec_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  run_width(node, product.k), fetches);
 }
 
-const weft_lowering_t weft_product_matvec = {
-    .library = "nvrtc", .name = "matvec", .fit = matvec_fit, .variants = matvec_variants, .kernel = matvec_kernel};
+const weft_lowering_t weft_product_matvec = {WEFT_CUDA_KERNEL(matvec_kernel), .name = "matvec", .fit = matvec_fit,
+                                             .variants = matvec_variants};

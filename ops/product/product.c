@@ -1,4 +1,4 @@
-// The product's shape rule, reference and layouts.
+// The product's shape rule and reference.
 #include "ops/product/product.h"
 
 static bool reads_wide_input(const weft_ir_node_t *node) {
@@ -168,30 +168,6 @@ static double product_work(const weft_ir_node_t *node) {
   return 2 * sums * (double)weft_dim_from_end(&node->inputs[0]->type, 1);
 }
 
-// Weights are best read along the summed axis.
-static weft_order_t product_order(const weft_ir_node_t *node, uint32_t operand) {
-  bool is_weight = operand == 1 && node->inputs[1]->constant;
-  return is_weight ? weft_order_column_major(node->inputs[1]->type.rank) : WEFT_ROW_MAJOR;
-}
-
-// A matrix library takes rows, or for a factor columns, that are whole and apart, in an evenly spaced batch.
-static bool product_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
-  int32_t rank = layout->type.rank;
-  if (operand == WEFT_INPUT_BIAS && operand < node->input_count) return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
-  weft_loop_t batch = {.count = 1};
-  for (int32_t i = 0; i < rank - 2; i++) {
-    if (layout->type.dims[i] > 1 && layout->strides[i] < 0) return false;
-    weft_loop_add_axis(&batch, layout->type.dims[i], &layout->strides[i]);
-  }
-  const int64_t *dims = &layout->type.dims[rank - 2];
-  const int64_t *strides = &layout->strides[rank - 2];
-  bool by_rows = (dims[1] == 1 || strides[1] == 1) && (dims[0] == 1 || strides[0] >= dims[1]);
-  bool by_columns = (dims[0] == 1 || strides[0] == 1) && (dims[1] == 1 || strides[1] >= dims[0]);
-  // Tensor cores read weights along the summed axis, and it costs a launch nothing to have them so.
-  if (operand == 1 && node->inputs[1]->constant && weft_dtype_is_half(layout->type.dtype)) by_rows = false;
-  return batch.rank <= 1 && (by_rows || (by_columns && operand < 2));
-}
-
 const weft_op_def_t weft_op_product = {
     .name = "product",
     .traits = WEFT_OP_INTERNAL | WEFT_OP_TENSOR_CORE,
@@ -202,7 +178,4 @@ const weft_op_def_t weft_op_product = {
     .reference = product_reference,
     .gradient = weft_product_gradient,
     .work = product_work,
-    .layout = {product_order, product_accepts},
-    .lowerings = {&weft_product_matvec, &weft_product_with_cublaslt, &weft_product_tiled,
-                  &weft_product_with_cublaslt_then_epilogue, &weft_product_generated},
 };

@@ -32,9 +32,6 @@ weft_status_t weft_product_gradient(const weft_backward_t *backward);
 weft_status_t weft_product_type(const weft_ir_node_t *node, const weft_type_t *a, const weft_type_t *b,
                                 weft_type_t *out_type);
 
-extern const weft_lowering_t weft_product_matvec, weft_product_with_cublaslt, weft_product_tiled,
-    weft_product_with_cublaslt_then_epilogue, weft_product_generated;
-
 // The description of a laid-out node.
 static inline weft_product_t weft_product_of(const weft_ir_node_t *node) {
   return weft_product_describe(weft_operand_layout(node, 0), weft_operand_layout(node, 1), weft_residual_layout(node),

@@ -1,8 +1,10 @@
 // The product as a plain generated kernel: the last resort for what no other lowering takes.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/product/product.h"
 
-static weft_fit_t product_fit(const weft_ir_node_t *node) {
+static weft_fit_t product_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   (void)node;
   return WEFT_FIT_LAST_RESORT;
 }
@@ -32,4 +34,28 @@ static bool product_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  weft_operand_dtype(node, 0), weft_operand_dtype(node, 1), rank);
 }
 
-const weft_lowering_t weft_product_generated = {.library = "nvrtc", .fit = product_fit, .kernel = product_kernel};
+const weft_lowering_t weft_product_generated = {WEFT_CUDA_KERNEL(product_kernel), .fit = product_fit};
+
+// Weights are best read along the summed axis.
+weft_order_t weft_product_cuda_order(const weft_ir_node_t *node, uint32_t operand) {
+  bool is_weight = operand == 1 && node->inputs[1]->constant;
+  return is_weight ? weft_order_column_major(node->inputs[1]->type.rank) : WEFT_ROW_MAJOR;
+}
+
+// A matrix library takes rows, or for a factor columns, that are whole and apart, in an evenly spaced batch.
+bool weft_product_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
+  int32_t rank = layout->type.rank;
+  if (operand == WEFT_INPUT_BIAS && operand < node->input_count) return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
+  weft_loop_t batch = {.count = 1};
+  for (int32_t i = 0; i < rank - 2; i++) {
+    if (layout->type.dims[i] > 1 && layout->strides[i] < 0) return false;
+    weft_loop_add_axis(&batch, layout->type.dims[i], &layout->strides[i]);
+  }
+  const int64_t *dims = &layout->type.dims[rank - 2];
+  const int64_t *strides = &layout->strides[rank - 2];
+  bool by_rows = (dims[1] == 1 || strides[1] == 1) && (dims[0] == 1 || strides[0] >= dims[1]);
+  bool by_columns = (dims[0] == 1 || strides[0] == 1) && (dims[1] == 1 || strides[1] >= dims[0]);
+  // Tensor cores read weights along the summed axis, and it costs a launch nothing to have them so.
+  if (operand == 1 && node->inputs[1]->constant && weft_dtype_is_half(layout->type.dtype)) by_rows = false;
+  return batch.rank <= 1 && (by_rows || (by_columns && operand < 2));
+}

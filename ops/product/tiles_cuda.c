@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 
 // Every GPU from sm_80 on gives a block this much, and sm_90 holds two such blocks, so a kernel can fetch its weights
 // beside its producer.
@@ -148,7 +149,8 @@ static weft_tiling_t product_tiling(const weft_ir_node_t *node) {
   return (weft_tiling_t){weft_product_of(node), {128, 128, 16, 2048}};
 }
 
-static weft_fit_t product_fit(const weft_ir_node_t *node) {
+static weft_fit_t product_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  if (target->compute_capability < WEFT_TILES_CAPABILITY) return WEFT_FIT_NONE;
   weft_product_t product = weft_product_of(node);
   bool fits = product.m >= FEWEST_ROWS && product.column_strides[WEFT_PRODUCT_A] == 1 && weft_tiles_fit(node, &product);
   return fits ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
@@ -166,9 +168,5 @@ static bool product_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   return is_described;
 }
 
-const weft_lowering_t weft_product_tiled = {.library = "nvrtc",
-                                            .name = "tiles",
-                                            .fit = product_fit,
-                                            .least_capability = WEFT_TILES_CAPABILITY,
-                                            .variants = product_variants,
-                                            .kernel = product_kernel};
+const weft_lowering_t weft_product_tiled = {WEFT_CUDA_KERNEL(product_kernel), .name = "tiles", .fit = product_fit,
+                                            .variants = product_variants};

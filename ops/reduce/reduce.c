@@ -139,7 +139,6 @@ static weft_status_t reduce_gradient(const weft_backward_t *backward) {
       .infer = reduce_infer,                                        \
       .reference = reduce_reference,                                \
       .gradient = reduce_gradient,                                  \
-      .lowerings = {&weft_reduce_generated},                        \
       .row = &(const weft_reduction_t){__VA_ARGS__},                \
   };
 

@@ -19,5 +19,3 @@ weft_number_t weft_reduction_start(const weft_reduction_t *reduction, weft_dtype
 // `out_kept` runs over the output and the input together, and `out_folded` over the input's reduced axes.
 void weft_reduce_loops(const weft_ir_node_t *node, const weft_layout_t *input, const weft_layout_t *output,
                        weft_loop_t *out_kept, weft_loop_t *out_folded);
-
-extern const weft_lowering_t weft_reduce_generated;

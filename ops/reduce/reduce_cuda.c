@@ -1,5 +1,6 @@
 // The reductions as one generated kernel.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 
@@ -31,4 +32,4 @@ static bool reduce_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  folded_rank, team);
 }
 
-const weft_lowering_t weft_reduce_generated = {.library = "nvrtc", .kernel = reduce_kernel};
+const weft_lowering_t weft_reduce_generated = {WEFT_CUDA_KERNEL(reduce_kernel)};

@@ -30,8 +30,7 @@ static weft_status_t take_types(const weft_ir_node_t *node, int index, const wef
 static weft_status_t infer_region(const weft_ir_node_t *node, int index, const weft_tensor_t *inputs) {
   WEFT_TRY(weft_signature_check(node->regions[index], inputs));
   weft_graph_t *bound = weft_graph_retain(node->regions[index]);
-  weft_status_t status =
-      weft_pass_run(&weft_pass_bind, &(weft_engine_options_t){0}, (weft_plan_variant_t){0}, inputs, &bound);
+  weft_status_t status = weft_pass_run(&weft_pass_bind, &(weft_engine_options_t){0}, NULL, inputs, &bound);
   // The graph is the one being built, which rules are otherwise not to change.
   if (status == WEFT_OK) status = weft_count_unrolled((weft_graph_t *)node->graph, bound->unrolled_nodes);
   if (status == WEFT_OK) status = take_types(node, index, bound);
@@ -109,11 +108,9 @@ static weft_status_t while_expand(weft_graph_t *graph, const weft_ir_node_t *nod
                                       .required_inputs = (conditions),                                  \
                                       .optional_inputs = WEFT_MANY,                                     \
                                       .extra_outputs = WEFT_MANY,                                       \
-                                      .layout = WEFT_WHOLE_OPERANDS,                                    \
                                       __VA_ARGS__};
 
-REGION_OP(child, 0, 0, .infer = region_infer, .lowerings = {&weft_native_child})
-REGION_OP(if, WEFT_OP_CONDITIONAL, 1, .infer = region_infer, .expand = if_expand,
-          .lowerings = {&weft_native_conditional})
+REGION_OP(child, 0, 0, .infer = region_infer)
+REGION_OP(if, WEFT_OP_CONDITIONAL, 1, .infer = region_infer, .expand = if_expand)
 REGION_OP(while, WEFT_OP_CONDITIONAL | WEFT_OP_COMPOSITE, 1, .infer = region_infer, .expand = while_expand)
-REGION_OP(loop, WEFT_OP_CONDITIONAL | WEFT_OP_INTERNAL, 1, .lowerings = {&weft_native_conditional})
+REGION_OP(loop, WEFT_OP_CONDITIONAL | WEFT_OP_INTERNAL, 1, .infer = NULL)

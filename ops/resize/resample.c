@@ -63,5 +63,4 @@ const weft_op_def_t weft_op_resample = {
     .infer = resample_infer,
     .reference = resample_reference,
     .gradient = weft_resample_gradient,
-    .lowerings = {&weft_resample_generated},
 };

@@ -32,5 +32,3 @@ weft_resample_t weft_resample_describe(const weft_ir_node_t *node, const weft_la
                                        const weft_layout_t *output);
 
 weft_status_t weft_resample_gradient(const weft_backward_t *backward);
-
-extern const weft_lowering_t weft_resample_generated;

@@ -1,5 +1,6 @@
 // Resampling as a generated kernel.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/resize/resample.h"
 
 static bool resample_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
@@ -20,4 +21,4 @@ static bool resample_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  weft_operand_dtype(node, weft_resample_weights(0)), resample.count, rank);
 }
 
-const weft_lowering_t weft_resample_generated = {.library = "nvrtc", .kernel = resample_kernel};
+const weft_lowering_t weft_resample_generated = {WEFT_CUDA_KERNEL(resample_kernel)};

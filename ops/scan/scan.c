@@ -92,7 +92,6 @@ static weft_status_t cumulative_product_gradient(const weft_backward_t *backward
       .infer = scan_infer,                       \
       .reference = scan_reference,               \
       .gradient = op##_gradient,                 \
-      .lowerings = {&weft_scan_generated},       \
       .row = &weft_op_##reduction,               \
   };
 

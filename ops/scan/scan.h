@@ -12,5 +12,3 @@ typedef struct weft_scan {
 } weft_scan_t;
 
 weft_scan_t weft_scan_describe(const weft_ir_node_t *node, const weft_layout_t *input, const weft_layout_t *output);
-
-extern const weft_lowering_t weft_scan_generated;

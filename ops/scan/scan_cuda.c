@@ -1,5 +1,6 @@
 // Running sums and products as one generated kernel.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/scan/scan.h"
 
@@ -20,4 +21,4 @@ static bool scan_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  rank, team);
 }
 
-const weft_lowering_t weft_scan_generated = {.library = "nvrtc", .kernel = scan_kernel};
+const weft_lowering_t weft_scan_generated = {WEFT_CUDA_KERNEL(scan_kernel)};

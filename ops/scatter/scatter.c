@@ -97,7 +97,6 @@ const weft_op_def_t weft_op_scatter = {
     .attributes = "axis:int reduction:string",
     .infer = scatter_infer,
     .reference = scatter_reference,
-    .lowerings = {&weft_scatter_generated},
 };
 
 static weft_ir_value_t *build_scatter(weft_graph_t *graph, const weft_ir_node_t *node, int32_t axis,

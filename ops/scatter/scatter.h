@@ -19,5 +19,3 @@ typedef struct weft_scatter {
 weft_scatter_t weft_scatter_describe(const weft_ir_node_t *node, const weft_layout_t *layouts);
 
 weft_status_t weft_scatter_gradient(const weft_backward_t *backward);
-
-extern const weft_lowering_t weft_scatter_generated;

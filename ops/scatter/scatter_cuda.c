@@ -1,5 +1,6 @@
 // Scatter as one generated kernel, whose output already holds the data: see WEFT_OP_AMENDS.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/scatter/scatter.h"
 
@@ -22,4 +23,4 @@ static bool scatter_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
       weft_operand_dtype(node, WEFT_SCATTER_INDICES), scatter.combine ? "combine" : "void", rank);
 }
 
-const weft_lowering_t weft_scatter_generated = {.library = "nvrtc", .kernel = scatter_kernel};
+const weft_lowering_t weft_scatter_generated = {WEFT_CUDA_KERNEL(scatter_kernel)};

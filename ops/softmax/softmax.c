@@ -84,8 +84,6 @@ const weft_op_def_t weft_op_softmax = {
     .infer = converting_infer,
     .reference = softmax_reference,
     .gradient = softmax_gradient,
-    .layout = {.order = weft_order_row_major},
-    .lowerings = {&weft_softmax_with_cudnn, &weft_softmax_generated},
 };
 
 // The largest element comes out first, so that a row far from 0 loses no digits.

@@ -7,5 +7,3 @@
 // Loops over the input and output together: from row to row, and along a row.
 void weft_softmax_loops(const weft_ir_node_t *node, const weft_layout_t *input, const weft_layout_t *output,
                         weft_loop_t *out_rows, weft_loop_t *out_row);
-
-extern const weft_lowering_t weft_softmax_with_cudnn, weft_softmax_generated;

@@ -1,9 +1,11 @@
 // Softmax through cuDNN, or as a generated kernel.
 #include "capture/cudnn/cudnn_graph.h"
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/softmax/softmax.h"
 
-static weft_fit_t cudnn_fit(const weft_ir_node_t *node) {
+static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
   bool keeps_type = weft_output_type(node)->dtype == node->inputs[0]->type.dtype;
   return weft_cudnn_fits(node) && keeps_type ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
 }
@@ -39,7 +41,7 @@ static void cudnn_release(const weft_context_t *context, void *state) {
 }
 
 static const weft_library_call_t cudnn_call = {cudnn_plan, cudnn_enqueue, cudnn_release};
-const weft_lowering_t weft_softmax_with_cudnn = {.library = "cudnn", .fit = cudnn_fit, .call = &cudnn_call};
+const weft_lowering_t weft_softmax_with_cudnn = {WEFT_CUDA_LIBRARY("cudnn", .call = &cudnn_call), .fit = cudnn_fit};
 
 static bool softmax_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_loop_t rows;
@@ -55,4 +57,4 @@ static bool softmax_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  weft_operand_dtype(node, 0), weft_operand_dtype(node, 1), rows_rank, row_rank, team);
 }
 
-const weft_lowering_t weft_softmax_generated = {.library = "nvrtc", .kernel = softmax_kernel};
+const weft_lowering_t weft_softmax_generated = {WEFT_CUDA_KERNEL(softmax_kernel)};

@@ -119,7 +119,6 @@ const weft_op_def_t weft_op_merge = {
     .attributes = "axis:int run:int kept:int descending:int",
     .infer = merge_infer,
     .reference = merge_reference,
-    .lowerings = {&weft_merge_generated},
 };
 
 static weft_status_t top_k_infer(const weft_ir_node_t *node) {

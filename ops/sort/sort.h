@@ -21,5 +21,3 @@ typedef struct weft_merge {
 
 // `layouts` has a zeroed entry for an operand that is left out.
 weft_merge_t weft_merge_describe(const weft_ir_node_t *node, const weft_layout_t *layouts);
-
-extern const weft_lowering_t weft_merge_generated;

@@ -1,5 +1,6 @@
 // A round of merging as one generated kernel.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/sort/sort.h"
 
 static bool merge_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
@@ -18,4 +19,4 @@ static bool merge_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
                                  rank, WEFT_MERGE_WAYS, merge.descends);
 }
 
-const weft_lowering_t weft_merge_generated = {.library = "nvrtc", .kernel = merge_kernel};
+const weft_lowering_t weft_merge_generated = {WEFT_CUDA_KERNEL(merge_kernel)};

@@ -4,6 +4,8 @@
 #include "runtime/backend/lowering.h"
 #include "runtime/ir/graph/builtin.h"
 
+typedef struct weft_kernel weft_kernel_t;
+
 #define WEFT_WINDOW_ATTRIBUTES "kernel_shape:ints strides:ints pads:ints dilations:ints auto_pad:string"
 
 enum { WEFT_WINDOW_AXES = 3 };

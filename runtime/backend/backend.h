@@ -1,9 +1,11 @@
-// What an engine needs of a device. The CPU executor is one back end, and capture/ is the other.
+// What an engine needs of a device. ops/table.c lists the back ends.
 #pragma once
 
+#include "runtime/backend/target.h"
 #include "runtime/backend/timeline.h"
-#include "runtime/tuning/tuner.h"
 #include "weft/session.h"
+
+typedef struct weft_tuner weft_tuner_t;
 
 // The first member of each back end's own record of a plan that is bound to addresses.
 typedef struct weft_executable {
@@ -33,21 +35,24 @@ typedef struct weft_route {
   size_t copy_counts[WEFT_SIDES];
 } weft_route_t;
 
-struct weft_constant;
-
 // A device is shared between threads. A queue and its executables belong to one session.
 // Each destructor accepts what its constructor left behind on failure, but not NULL.
 typedef struct weft_backend {
-  bool is_host;      // Its memory is the host's.
+  bool shares_host_memory;
   size_t alignment;  // What its steps assume of a slot's address.
+
+  // Optional. Fails, saying why, for a node of a user's graph that the device cannot run.
+  weft_status_t (*supports)(const weft_ir_node_t *node);
 
   weft_status_t (*open)(const weft_context_t *context, const weft_engine_options_t *options,
                         weft_device_info_t *out_info, void **out_device);
   void (*close)(void *device);
 
-  // Optional. Lends what select() recalls from and records in. Gives all about the device that a result depends on.
+  // Optional. Lends what the target's select() recalls from and records in. Gives all about the device that a result
+  // depends on.
   const char *(*use_tuner)(void *device, const weft_device_info_t *info, weft_tuner_t *tuner);
-  weft_status_t (*select)(void *device, weft_plan_t *plan);
+  // Changes the target of its kind of device into that of this one.
+  void (*adapt)(void *device, weft_target_t *target);
 
   weft_status_t (*allocate)(void *device, size_t bytes, void **out_memory);
   void (*release)(void *device, void *memory);  // No work that uses it may be in flight.
@@ -71,8 +76,8 @@ typedef struct weft_backend {
   // Makes later launches take a route, which must not change before them. Only a slot that generated kernels alone use
   // may move. It allocates nothing, and launches may be in flight.
   weft_status_t (*route)(void *queue, weft_executable_t *executable, const weft_route_t *route);
-  // Only for a host back end, whose constants may move. Makes the next launch read them where they now lie.
-  void (*follow)(weft_executable_t *executable, struct weft_constant *const *constants);
+  // Only with `shares_host_memory`, where constants may move. Makes later launches read them at these addresses.
+  void (*follow)(weft_executable_t *executable, void *const *constants);
   // Optional. Makes later launches see the present values of those scalars. Nothing may be in flight.
   weft_status_t (*refresh)(void *queue, weft_executable_t *executable);
   // Waits for its launches.
@@ -96,4 +101,15 @@ typedef struct weft_backend {
   weft_status_t (*take_fault)(void *queue);
 } weft_backend_t;
 
-extern const weft_backend_t weft_cpu_backend, weft_cuda_backend;
+typedef struct weft_device_kind {
+  weft_device_t device;
+  const char *name;
+  const weft_backend_t *backend;
+  const weft_target_t *target;  // What it plans for with no device at hand.
+} weft_device_kind_t;
+
+// The kinds that this build has, in the order that WEFT_DEVICE_AUTO tries them. NULL past the last.
+const weft_device_kind_t *weft_device_kind_at(size_t index);
+
+// WEFT_DEVICE_AUTO gives the first.
+weft_status_t weft_device_kind_find(weft_device_t device, const weft_device_kind_t **out_kind);

@@ -1,12 +1,9 @@
-// One way to run an op on a GPU: a library call, a generated kernel, the first followed by the second, or a native
-// node. The nodes that it sees are laid out, so every operand has a view. capture/ defines the opaque types.
+// One way for a back end to run an op. The nodes that it sees are laid out, so every operand has a view.
 #pragma once
 
 #include "runtime/ir/graph/op.h"
 
-typedef struct weft_kernel weft_kernel_t;
-typedef struct weft_library_call weft_library_call_t;
-typedef struct weft_native_node weft_native_node_t;
+typedef struct weft_target weft_target_t;
 
 typedef enum weft_fit {
   WEFT_FIT_NONE,
@@ -14,32 +11,39 @@ typedef enum weft_fit {
   WEFT_FIT_CANDIDATE,
 } weft_fit_t;
 
-struct weft_lowering {
+typedef enum weft_lowering_kind {
+  WEFT_LOWERING_KERNEL,   // A kernel of weft's own.
+  WEFT_LOWERING_LIBRARY,  // A library's call, which a kernel may follow.
+  WEFT_LOWERING_NATIVE,   // Something that the device does by nature, or the application's code. It is never timed.
+} weft_lowering_kind_t;
+
+typedef struct weft_lowering {
   const char *library;
   const char *name;  // In tuning results, so it never changes, and no other of its op has it. NULL: its library's.
-  weft_fit_t (*fit)(const weft_ir_node_t *node);  // NULL: always a candidate.
-  uint32_t least_capability;                      // Of the GPUs that can run it: 80 for sm_80.
-  // How many forms its kernel has for the tuner to time, the likeliest first. NULL: one. Not with a call.
+  weft_lowering_kind_t kind;
+  weft_fit_t (*fit)(const weft_ir_node_t *node, const weft_target_t *target);  // NULL: always a candidate.
+  // How many forms its kernel has for the tuner to time, the likeliest first. NULL: one. Not for a library's call.
   uint32_t (*variants)(const weft_ir_node_t *node);
-  const weft_library_call_t *call;
-  // Describes the kernel. False if this node needs none.
-  bool (*kernel)(const weft_ir_node_t *node, weft_kernel_t *kernel);
-  const weft_native_node_t *native;
-};
+  const void *implementation;  // Of a type that only its back end knows.
+} weft_lowering_t;
 
 static inline const char *weft_lowering_name(const weft_lowering_t *lowering) {
   return lowering->name ? lowering->name : lowering->library;
 }
 
-// Only a generated kernel waits for its producer by itself, and so may start before that ends.
-static inline bool weft_lowering_waits(const weft_lowering_t *lowering) {
-  return lowering && lowering->kernel && !lowering->call;
+// Only a kernel of our own can be pointed at other memory, or wait for its producer by itself and so start early.
+static inline bool weft_lowering_is_kernel(const weft_lowering_t *lowering) {
+  return lowering && lowering->kind == WEFT_LOWERING_KERNEL;
+}
+
+static inline bool weft_lowering_is_library(const weft_lowering_t *lowering) {
+  return lowering && lowering->kind == WEFT_LOWERING_LIBRARY;
 }
 
 static inline weft_fit_t weft_lowering_fit(const weft_lowering_t *lowering, const weft_ir_node_t *node,
-                                           uint32_t compute_capability) {
-  if (!lowering || compute_capability < lowering->least_capability) return WEFT_FIT_NONE;
-  return lowering->fit ? lowering->fit(node) : WEFT_FIT_CANDIDATE;
+                                           const weft_target_t *target) {
+  if (!lowering) return WEFT_FIT_NONE;
+  return lowering->fit ? lowering->fit(node, target) : WEFT_FIT_CANDIDATE;
 }
 
 static inline uint32_t weft_lowering_variants(const weft_lowering_t *lowering, const weft_ir_node_t *node) {

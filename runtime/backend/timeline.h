@@ -1,8 +1,7 @@
-// What a back end records of a plan's replays, and the profile that is made of it.
+// What a back end records of a plan's replays.
 #pragma once
 
-#include "runtime/plan/plan.h"
-#include "weft/profile.h"
+#include "runtime/base/memory.h"
 
 // Something that ran on behalf of a step. Times are nanoseconds on the device's own clock.
 typedef struct weft_interval {
@@ -24,6 +23,3 @@ typedef struct weft_recording {
   weft_peaks_t peaks;
   bool is_serial;  // The steps ran back to back, whatever their lanes.
 } weft_recording_t;
-
-weft_status_t weft_profile_create(const weft_plan_t *plan, const weft_recording_t *recording,
-                                  weft_profile_t **out_profile);

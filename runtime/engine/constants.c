@@ -47,7 +47,7 @@ static weft_constant_t *find(weft_engine_t *engine, const weft_digest_t *digest)
 }
 
 static void destroy(weft_engine_t *engine, weft_constant_t *constant) {
-  if (constant->memory && !engine->backend->is_host && !constant->is_external)
+  if (constant->memory && !engine->backend->shares_host_memory && !constant->is_external)
     engine->backend->release(engine->device, constant->memory);
   weft_blob_release(constant->blob);
   weft_blob_release(constant->borrowed);
@@ -59,13 +59,13 @@ static weft_status_t upload(weft_engine_t *engine, void *queue, const weft_ir_va
   constant->is_external = value->kind == WEFT_VALUE_EXTERNAL;
   constant->memory = value->address;
   if (constant->is_external) return WEFT_OK;
-  if (engine->backend->is_host && value->blob && value->blob->is_handle) {
+  if (engine->backend->shares_host_memory && value->blob && value->blob->is_handle) {
     constant->borrowed = weft_blob_retain(weft_handle_contents(value->blob));
     constant->memory = constant->borrowed->data;
     return WEFT_OK;
   }
   WEFT_TRY(weft_prepare(value, &constant->blob));
-  if (engine->backend->is_host) {
+  if (engine->backend->shares_host_memory) {
     constant->memory = constant->blob->data;
     return WEFT_OK;
   }

@@ -7,20 +7,26 @@
 #include "runtime/ir/graph/builtin.h"
 #include "runtime/passes/passes.h"
 
-static weft_status_t open_backend(weft_engine_t *engine, const weft_backend_t *backend) {
+static weft_status_t open_kind(weft_engine_t *engine, const weft_device_kind_t *kind) {
   if (engine->device) engine->backend->close(engine->device);
-  engine->backend = backend;
+  engine->kind = kind;
+  engine->backend = kind->backend;
   engine->device = NULL;
-  return backend->open(engine->context, &engine->options, &engine->info, &engine->device);
+  weft_status_t status = kind->backend->open(engine->context, &engine->options, &engine->info, &engine->device);
+  engine->info.device = kind->device;
+  return status;
 }
 
 static weft_status_t open_device(weft_engine_t *engine) {
-  if (engine->options.device != WEFT_DEVICE_CPU) {
-    weft_status_t status = open_backend(engine, &weft_cuda_backend);
-    if (status != WEFT_ERROR_NO_DEVICE || engine->options.device == WEFT_DEVICE_CUDA) return status;
+  const weft_device_kind_t *kind;
+  WEFT_TRY(weft_device_kind_find(engine->options.device, &kind));
+  weft_status_t status = open_kind(engine, kind);
+  if (engine->options.device != WEFT_DEVICE_AUTO) return status;
+  for (size_t i = 1; status == WEFT_ERROR_NO_DEVICE && (kind = weft_device_kind_at(i)); i++) {
     weft_log(engine->context, WEFT_LOG_NOTICE, "running on the CPU: %s", weft_last_error());
+    status = open_kind(engine, kind);
   }
-  return open_backend(engine, &weft_cpu_backend);
+  return status;
 }
 
 static weft_status_t open_tuner(weft_engine_t *engine) {
@@ -52,7 +58,7 @@ static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, co
   engine->passes_scalars = has_kernel(engine->graph);
   WEFT_TRY(open_device(engine));
   WEFT_TRY(open_tuner(engine));
-  return weft_admit_graph(engine->graph, engine->backend->is_host);
+  return weft_admit_graph(engine->graph, engine->backend);
 }
 
 weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_options_t *options,

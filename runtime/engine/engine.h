@@ -4,6 +4,8 @@
 #include <pthread.h>
 
 #include "runtime/backend/backend.h"
+#include "runtime/plan/plan.h"
+#include "runtime/tuning/tuner.h"
 
 enum { WEFT_CONSTANT_BUCKETS = 1024 };
 
@@ -38,11 +40,13 @@ struct weft_engine {
   weft_graph_t *graph;
   const bool *decides_shape;  // By value id.
   bool passes_scalars;        // Some kernel may take an input by value.
-  const weft_backend_t *backend;
+  const weft_device_kind_t *kind;
+  const weft_backend_t *backend;  // The kind's.
   void *device;
   weft_device_info_t info;
 
-  weft_tuner_t tuner;  // Guarded by `compile_lock`.
+  atomic_size_t moves;  // How often the memory of some constants has changed its address.
+  weft_tuner_t tuner;   // Guarded by `compile_lock`.
 
   pthread_mutex_t compile_lock;  // Held to compile, and to read or replace weights. Taken before `lock`.
   pthread_mutex_t lock;          // Guards the lists below and their reference counts; never held for long.
@@ -57,7 +61,7 @@ static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, 
 }
 
 // Refuses a graph with a node that the device cannot or may not run, or with a name that is bound to nothing.
-weft_status_t weft_admit_graph(const weft_graph_t *graph, bool is_host);
+weft_status_t weft_admit_graph(const weft_graph_t *graph, const weft_backend_t *backend);
 
 // Equal for two sets of inputs just if they can share a plan.
 weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_digest_t *out_key);

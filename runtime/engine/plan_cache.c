@@ -87,11 +87,11 @@ static void insert(weft_engine_t *engine, weft_compiled_t *compiled) {
 }
 
 weft_target_t weft_engine_target(const weft_engine_t *engine, weft_plan_variant_t variant) {
-  if (engine->backend->is_host) return WEFT_BUILT_IN_TARGET;
-  return (weft_target_t){.compute_capability = engine->info.compute_capability,
-                         .select = engine->backend->select,
-                         .device = engine->device,
-                         .variant = variant};
+  weft_target_t target = *engine->kind->target;
+  target.device = engine->device;
+  target.variant = variant;
+  engine->backend->adapt(engine->device, &target);
+  return target;
 }
 
 // A step also counts for what it takes in one session's executable, which nothing can measure on a GPU.

@@ -39,7 +39,7 @@ static bool can_rehearse(const weft_plan_t *plan) {
     if (plan->graph->values.items[i]->kind == WEFT_VALUE_EXTERNAL) return false;
   }
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
-    if (step->lowering->native || weft_node_is_pinned(step->node)) return false;
+    if (step->lowering->kind == WEFT_LOWERING_NATIVE || weft_node_is_pinned(step->node)) return false;
   }
   return true;
 }

@@ -90,6 +90,7 @@ static weft_status_t upload_all(refresh_t *self) {
     if (!upload->home) continue;
     upload->constant->blob = weft_blob_retain(upload->home);
     upload->constant->memory = memory;
+    self->engine->moves++;
   }
   return WEFT_OK;
 }

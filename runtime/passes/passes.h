@@ -17,10 +17,7 @@ extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fo
 weft_status_t weft_place_state(weft_graph_t *graph);
 
 // Has the producers of a concat's inputs write straight into its output. It edits a laid-out graph.
-weft_status_t weft_join_in_place(weft_graph_t *graph);
-
-// The node can work on an operand that lies so.
-bool weft_node_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
+weft_status_t weft_join_in_place(weft_graph_t *graph, const weft_target_t *target);
 
 // Each element of its output follows from its inputs' at the same position.
 bool weft_node_works_by_position(const weft_ir_node_t *node);
@@ -29,5 +26,5 @@ bool weft_node_works_by_position(const weft_ir_node_t *node);
 bool *weft_find_shape_deciders(const weft_graph_t *graph, weft_pool_t *pool);
 
 // The result has static types and a view for every value, and refers to the nodes of `graph`, which must outlive it.
-weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *options, weft_plan_variant_t variant,
+weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *options, const weft_target_t *target,
                               const weft_tensor_t *inputs, weft_graph_t **out_graph);

@@ -5,48 +5,49 @@
 static const struct stage {
   const weft_pass_t *pass;
   bool is_optional;
+  uint32_t wish;  // Not 0: it runs only for a target that wants this.
 } stages[] = {
     // clang-format off
-    {&weft_pass_bind, false},
-    {&weft_pass_view_gathers, true},
-    {&weft_pass_simplify, true},
-    {&weft_pass_cse, true},
-    {&weft_pass_regroup, true},
-    {&weft_pass_fuse_activation, true},
-    {&weft_pass_fuse_norm, true},
-    {&weft_pass_fuse_attention, true},
-    {&weft_pass_fuse_rotary, true},
-    {&weft_pass_fold_padding, true},
-    {&weft_pass_fold_batch_norm, true},
-    {&weft_pass_fuse_residual_norm, true},
-    {&weft_pass_fuse_epilogue, true},
-    {&weft_pass_hoist_activation, true},
-    {&weft_pass_hoist_slices, true},
-    {&weft_pass_merge_convolutions, true},
-    {&weft_pass_fuse_gates, true},
-    {&weft_pass_fuse_siblings, true},
-    {&weft_pass_merge_rotations, true},
-    {&weft_pass_precision, false},
-    {&weft_pass_decompose, false},
-    {&weft_pass_fuse_casts, true},
-    {&weft_pass_fuse_edge_casts, true},
-    {&weft_pass_fuse_chains, true},
-    {&weft_pass_split_sums, true},
-    {&weft_pass_layout, false},
+    {&weft_pass_bind, false, 0},
+    {&weft_pass_view_gathers, true, 0},
+    {&weft_pass_simplify, true, 0},
+    {&weft_pass_cse, true, 0},
+    {&weft_pass_regroup, true, 0},
+    {&weft_pass_fuse_activation, true, 0},
+    {&weft_pass_fuse_norm, true, 0},
+    {&weft_pass_fuse_attention, true, 0},
+    {&weft_pass_fuse_rotary, true, 0},
+    {&weft_pass_fold_padding, true, 0},
+    {&weft_pass_fold_batch_norm, true, 0},
+    {&weft_pass_fuse_residual_norm, true, 0},
+    {&weft_pass_fuse_epilogue, true, 0},
+    {&weft_pass_hoist_activation, true, 0},
+    {&weft_pass_hoist_slices, true, 0},
+    {&weft_pass_merge_convolutions, true, 0},
+    {&weft_pass_fuse_gates, true, 0},
+    {&weft_pass_fuse_siblings, true, 0},
+    {&weft_pass_merge_rotations, true, 0},
+    {&weft_pass_precision, false, 0},
+    {&weft_pass_decompose, false, 0},
+    {&weft_pass_fuse_casts, true, 0},
+    {&weft_pass_fuse_edge_casts, true, WEFT_WANTS_EDGE_CASTS},
+    {&weft_pass_fuse_chains, true, 0},
+    {&weft_pass_split_sums, true, WEFT_WANTS_SPLIT_SUMS},
+    {&weft_pass_layout, false, 0},
     // clang-format on
 };
 
-weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *options, weft_plan_variant_t variant,
+weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *options, const weft_target_t *target,
                               const weft_tensor_t *inputs, weft_graph_t **out_graph) {
   *out_graph = weft_graph_retain(graph);
   weft_status_t status = WEFT_OK;
   for (const struct stage *stage = stages; status == WEFT_OK && stage < stages + WEFT_COUNT(stages); stage++) {
-    if (stage->is_optional && options->unoptimized) continue;
+    if ((stage->is_optional && options->unoptimized) || (stage->wish & ~target->wanted_passes)) continue;
     if (stage->pass == &weft_pass_precision && options->precision < WEFT_PRECISION_FP16) continue;
-    status = weft_pass_run(stage->pass, options, variant, inputs, out_graph);
+    status = weft_pass_run(stage->pass, options, target, inputs, out_graph);
   }
   if (status == WEFT_OK) status = weft_place_state(*out_graph);
-  if (status == WEFT_OK && !options->unoptimized) status = weft_join_in_place(*out_graph);
+  if (status == WEFT_OK && !options->unoptimized) status = weft_join_in_place(*out_graph, target);
   if (status != WEFT_OK) {
     weft_graph_destroy(*out_graph);
     *out_graph = NULL;

@@ -58,7 +58,7 @@ static weft_status_t trace_paths(audit_t *audit) {
           label(audit, i));
     audit->lanes[i] = (uint8_t)step->info.lane;
     audit->positions[i] = ++lengths[step->info.lane];
-    AUDIT(!step->info.programmatic || weft_lowering_waits(step->lowering),
+    AUDIT(!step->info.programmatic || weft_lowering_is_kernel(step->lowering),
           "%s may start early, but does not wait for its producer", label(audit, i));
   }
   return WEFT_OK;

@@ -1,21 +1,17 @@
-// What steps cost: an estimate that needs no GPU, a fixed cost plus a roofline; and the user's hints, which override
+// What steps cost: an estimate that needs no device, a fixed cost plus a roofline; and the user's hints, which override
 // all.
 #include <stdlib.h>
 
 #include "runtime/plan/plan.h"
-
-// Round figures for an sm_90 GPU. They only have to rank steps; a device replaces those that it times.
-static const double LIBRARY_CALL_NS = 4000, KERNEL_NS = 1500;
-static const double BYTES_PER_NS = 3000, HALF_WORK_PER_NS = 200e3, FLOAT_WORK_PER_NS = 30e3;
 
 // Where the options ask for libraries, a generated candidate ranks with the last resorts.
 static const weft_lowering_t *first_lowering(const weft_plan_t *plan, const weft_ir_node_t *node) {
   bool prefers_libraries = plan->options.kernels == WEFT_KERNELS_LIBRARY || plan->options.unoptimized;
   const weft_lowering_t *last_resort = NULL;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = node->op->lowerings[i];
-    weft_fit_t fit = weft_lowering_fit(lowering, node, plan->compute_capability);
-    if (fit == WEFT_FIT_CANDIDATE && (lowering->call || !prefers_libraries)) return lowering;
+    const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
+    weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
+    if (fit == WEFT_FIT_CANDIDATE && (weft_lowering_is_library(lowering) || !prefers_libraries)) return lowering;
     if (fit != WEFT_FIT_NONE && !last_resort) last_resort = lowering;
   }
   return last_resort;
@@ -35,17 +31,19 @@ double weft_step_bytes(const weft_step_t *step) {
   return bytes + written;
 }
 
-static double roofline_ns(const weft_step_t *step) {
+static double roofline_ns(const weft_costs_t *costs, const weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
-  double rate = weft_dtype_is_half(step->info.type.dtype) ? HALF_WORK_PER_NS : FLOAT_WORK_PER_NS;
+  double rate = weft_dtype_is_half(step->info.type.dtype) ? costs->half_work_per_ns : costs->float_work_per_ns;
   double work_ns = node->op->work ? node->op->work(node) / rate : 0;
-  return WEFT_MAX(weft_step_bytes(step) / BYTES_PER_NS, work_ns);
+  return WEFT_MAX(weft_step_bytes(step) / costs->bytes_per_ns, work_ns);
 }
 
 void weft_plan_estimate(weft_plan_t *plan) {
+  const weft_costs_t *costs = &plan->target.costs;
   for (weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     step->lowering = first_lowering(plan, step->node);
-    step->info.cost_ns = (step->lowering && step->lowering->call ? LIBRARY_CALL_NS : KERNEL_NS) + roofline_ns(step);
+    step->info.cost_ns = (weft_lowering_is_library(step->lowering) ? costs->library_call_ns : costs->kernel_ns) +
+                         roofline_ns(costs, step);
   }
 }
 

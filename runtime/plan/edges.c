@@ -34,7 +34,7 @@ static weft_status_t add_edges(weft_plan_t *plan, uint32_t index, uint32_t *late
 
 // Only a kernel can let another start early.
 static bool can_start_early(const weft_plan_t *plan, const weft_step_t *step) {
-  if (!weft_capability_starts_early(plan->compute_capability) || !weft_lowering_waits(step->lowering)) return false;
+  if (!plan->target.has_programmatic_edges || !weft_lowering_is_kernel(step->lowering)) return false;
   const weft_op_def_t *producer = step->info.dependency_count ? plan->steps[*step->info.dependencies].node->op : NULL;
   return producer && (producer == &weft_op_kernel || !(producer->traits & WEFT_OP_STRUCTURED));
 }

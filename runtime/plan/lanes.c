@@ -4,10 +4,8 @@
 
 #include "runtime/plan/plan.h"
 
-enum { DEFAULT_LANES = 8 };
-
-// What an edge between lanes costs over one within a lane, and the share of the time that lanes must save.
-static const double CROSSING_NS = 1500, LEAST_GAIN = 0.05;
+// The share of the time that lanes must save.
+static const double LEAST_GAIN = 0.05;
 
 typedef struct slot {
   uint32_t step;
@@ -62,10 +60,11 @@ static void mark_critical_path(const schedule_t *schedule) {
 }
 
 static double start_in(const schedule_t *schedule, const weft_step_t *step, uint32_t lane) {
-  double start = lane < schedule->lane_count ? schedule->lane_ends[lane] : CROSSING_NS;
+  double crossing_ns = schedule->plan->target.costs.crossing_ns;
+  double start = lane < schedule->lane_count ? schedule->lane_ends[lane] : crossing_ns;
   for (size_t n = 0; n < step->needs.count; n++) {
     const struct placement *earlier = &schedule->placements[step->needs.items[n]];
-    double ready = earlier->end + (earlier->lane == lane ? 0 : CROSSING_NS);
+    double ready = earlier->end + (earlier->lane == lane ? 0 : crossing_ns);
     start = WEFT_MAX(start, ready);
   }
   return start;
@@ -143,8 +142,8 @@ static weft_status_t assign_lanes(weft_plan_t *plan, weft_pool_t *scratch) {
   mark_critical_path(&schedule);
 
   uint32_t fewest = WEFT_MAX(schedule.hinted_lanes, 1);
-  uint32_t most = plan->options.max_lanes ? plan->options.max_lanes : WEFT_MAX(fewest, DEFAULT_LANES);
-  if (plan->variant.is_serial && !plan->options.max_lanes) most = fewest;
+  uint32_t most = plan->options.max_lanes ? plan->options.max_lanes : WEFT_MAX(fewest, plan->target.default_lanes);
+  if (plan->target.variant.is_serial && !plan->options.max_lanes) most = fewest;
   double with_fewest = fewest == 1 ? plan->info.serial_ns : place_steps(&schedule, fewest);
   if (place_steps(&schedule, most) >= (1 - LEAST_GAIN) * with_fewest) place_steps(&schedule, fewest);
   plan->info.lane_count = schedule.lane_count;

@@ -1,13 +1,14 @@
 // Compiling a plan stage by stage, and the public calls that read one.
 #include "runtime/plan/plan.h"
 
+#include "runtime/backend/backend.h"
 #include "runtime/ir/api/boundary.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
 
 weft_status_t weft_options_resolve(const weft_engine_options_t *options, weft_engine_options_t *out_options) {
   WEFT_TRY(weft_read_options(options, sizeof *out_options, out_options));
-  WEFT_REQUIRE((uint32_t)out_options->device <= WEFT_DEVICE_CPU &&
+  WEFT_REQUIRE((uint32_t)out_options->device <= WEFT_DEVICE_REFERENCE &&
                    (uint32_t)out_options->precision <= WEFT_PRECISION_BF16 &&
                    (uint32_t)out_options->kernels <= WEFT_KERNELS_LIBRARY,
                WEFT_ERROR_ARGUMENT, "the device, precision or kernels option is none of its constants");
@@ -16,9 +17,10 @@ weft_status_t weft_options_resolve(const weft_engine_options_t *options, weft_en
   return WEFT_OK;
 }
 
-static weft_status_t compile(weft_plan_t *plan, const weft_tensor_t *inputs, const weft_target_t *target) {
+static weft_status_t compile(weft_plan_t *plan, const weft_tensor_t *inputs) {
+  const weft_target_t *target = &plan->target;
   WEFT_TRY(weft_signature_check(plan->source, inputs));
-  WEFT_TRY(weft_passes_run(plan->source, &plan->options, plan->variant, inputs, &plan->graph));
+  WEFT_TRY(weft_passes_run(plan->source, &plan->options, target, inputs, &plan->graph));
   weft_type_t *types = WEFT_NEW(&plan->pool, weft_type_t, plan->graph->outputs.count);
   WEFT_CHECK_MEMORY(plan->info.output_types = types);
   plan->info.output_count = plan->graph->outputs.count;
@@ -27,7 +29,7 @@ static weft_status_t compile(weft_plan_t *plan, const weft_tensor_t *inputs, con
   WEFT_TRY(weft_plan_list_steps(plan));
   weft_plan_estimate(plan);
   if (target->select) WEFT_TRY(target->select(target->device, plan));
-  WEFT_TRY(weft_plan_compile_regions(plan, target));
+  WEFT_TRY(weft_plan_compile_regions(plan));
   WEFT_TRY(weft_plan_apply_cost_hints(plan));
   WEFT_TRY(weft_plan_assign_lanes(plan));
   WEFT_TRY(weft_plan_add_edges(plan));
@@ -42,10 +44,9 @@ weft_status_t weft_plan_compile(weft_graph_t *source, const weft_engine_options_
   WEFT_CHECK_MEMORY(plan);
   plan->pool.context = source->pool.context;
   plan->options = *options;
-  plan->compute_capability = target->compute_capability;
-  plan->variant = target->variant;
+  plan->target = *target;
   plan->source = weft_graph_retain(source);
-  weft_status_t status = compile(plan, inputs, target);
+  weft_status_t status = compile(plan, inputs);
   if (status != WEFT_OK) {
     weft_plan_destroy(plan);
     return status;
@@ -60,16 +61,18 @@ weft_status_t weft_plan_create(const weft_graph_t *graph, const weft_engine_opti
   *out_plan = NULL;
   weft_engine_options_t resolved;
   weft_graph_t *copy;
+  const weft_device_kind_t *kind;
   WEFT_TRY(weft_options_resolve(options, &resolved));
+  WEFT_TRY(weft_device_kind_find(resolved.device, &kind));
   WEFT_TRY(weft_graph_seal(graph, &copy));
-  weft_status_t status = weft_plan_compile(copy, &resolved, inputs, &WEFT_BUILT_IN_TARGET, out_plan);
+  weft_status_t status = weft_plan_compile(copy, &resolved, inputs, kind->target, out_plan);
   weft_graph_destroy(copy);
   return status;
 }
 
 void weft_plan_destroy(weft_plan_t *plan) {
   if (!plan) return;
-  if (plan->deselect) plan->deselect(plan->device, plan);
+  if (plan->deselect) plan->deselect(plan->target.device, plan);
   for (size_t i = 0; i < plan->info.step_count; i++) {
     for (int region = 0; region < WEFT_MAX_REGIONS; region++) weft_plan_destroy(plan->steps[i].regions[region]);
   }

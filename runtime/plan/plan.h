@@ -1,9 +1,7 @@
 // A plan as plain data: steps, their lanes and edges, and the place of every value. It holds no address.
 #pragma once
 
-#include "runtime/backend/lowering.h"
-#include "runtime/backend/variant.h"
-#include "weft/plan.h"
+#include "runtime/backend/target.h"
 
 // Storage starts on this boundary, which is what cuBLASLt's fastest algorithms assume.
 enum { WEFT_STORAGE_ALIGNMENT = 256 };
@@ -36,8 +34,7 @@ struct weft_plan {
   weft_pool_t pool;
   weft_plan_info_t info;
   weft_engine_options_t options;
-  uint32_t compute_capability;
-  weft_plan_variant_t variant;
+  weft_target_t target;
   weft_graph_t *source;  // The user's graph.
   weft_graph_t *graph;   // What the passes made of it.
   weft_step_t *steps;
@@ -46,26 +43,9 @@ struct weft_plan {
   size_t workspace_offsets[WEFT_MAX_LANES], workspace_bytes[WEFT_MAX_LANES];  // In the arena.
   WEFT_LIST(const weft_ir_value_t *) constants;  // And external buffers. Its regions' follow its own.
   size_t own_constant_count;
-  // A back end's selection may set these, to have the steps' choices handed back when the plan is destroyed.
+  // A back end's selection may set this, to have the steps' choices handed back when the plan is destroyed.
   void (*deselect)(void *device, weft_plan_t *plan);
-  void *device;
 };
-
-// What a plan is made for.
-typedef struct weft_target {
-  uint32_t compute_capability;
-  // Optional. May replace each step's lowering and cost, and sets its choice and workspace.
-  weft_status_t (*select)(void *device, weft_plan_t *plan);
-  void *device;
-  weft_plan_variant_t variant;
-} weft_target_t;
-
-#define WEFT_BUILT_IN_TARGET ((weft_target_t){.compute_capability = 90})
-
-// Such a GPU has programmatic edges.
-static inline bool weft_capability_starts_early(uint32_t compute_capability) {
-  return compute_capability >= 90;
-}
 
 // Refuses options that are out of range.
 weft_status_t weft_options_resolve(const weft_engine_options_t *options, weft_engine_options_t *out_options);
@@ -77,7 +57,7 @@ weft_status_t weft_plan_compile(weft_graph_t *source, const weft_engine_options_
 // The stages of compilation, in order.
 weft_status_t weft_plan_list_steps(weft_plan_t *plan);
 void weft_plan_estimate(weft_plan_t *plan);
-weft_status_t weft_plan_compile_regions(weft_plan_t *plan, const weft_target_t *target);
+weft_status_t weft_plan_compile_regions(weft_plan_t *plan);
 weft_status_t weft_plan_apply_cost_hints(weft_plan_t *plan);
 weft_status_t weft_plan_assign_lanes(weft_plan_t *plan);
 weft_status_t weft_plan_add_edges(weft_plan_t *plan);

@@ -11,13 +11,13 @@ static size_t scratch_offset(const weft_plan_t *body, size_t index) {
   return offset;
 }
 
-static weft_status_t compile_regions(weft_plan_t *plan, weft_step_t *step, const weft_target_t *target) {
+static weft_status_t compile_regions(weft_plan_t *plan, weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
   const weft_tensor_t *inputs = weft_region_inputs(node, &plan->pool);
   WEFT_CHECK_MEMORY(inputs);
   double longest_ns = 0;
   for (int i = 0; i < WEFT_MAX_REGIONS && node->regions[i]; i++) {
-    WEFT_TRY(weft_plan_compile(node->regions[i], &plan->options, inputs, target, &step->regions[i]));
+    WEFT_TRY(weft_plan_compile(node->regions[i], &plan->options, inputs, &plan->target, &step->regions[i]));
     const weft_plan_t *region = step->regions[i];
     size_t bytes = scratch_offset(region, node->op == &weft_op_loop ? region->info.output_count : 0);
     step->workspace_bytes = WEFT_MAX(step->workspace_bytes, bytes);
@@ -27,9 +27,9 @@ static weft_status_t compile_regions(weft_plan_t *plan, weft_step_t *step, const
   return WEFT_OK;
 }
 
-weft_status_t weft_plan_compile_regions(weft_plan_t *plan, const weft_target_t *target) {
+weft_status_t weft_plan_compile_regions(weft_plan_t *plan) {
   for (weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
-    weft_status_t status = weft_node_nests(step->node) ? compile_regions(plan, step, target) : WEFT_OK;
+    weft_status_t status = weft_node_nests(step->node) ? compile_regions(plan, step) : WEFT_OK;
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(step->node).text, weft_last_error());
   }
   return WEFT_OK;

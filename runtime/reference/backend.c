@@ -1,8 +1,10 @@
-// The CPU back end: host memory, and launches that are done by the time they return.
+// The reference back end: host memory, and launches that are done by the time they return.
+#include "runtime/reference/backend.h"
+
 #include <stdio.h>
 #include <time.h>
 
-#include "runtime/backend/backend.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/reference/interpreter.h"
 
 typedef struct device {
@@ -88,7 +90,7 @@ static weft_status_t cpu_route(void *queue, weft_executable_t *executable, const
   return WEFT_OK;
 }
 
-static void cpu_follow(weft_executable_t *executable, struct weft_constant *const *constants) {
+static void cpu_follow(weft_executable_t *executable, void *const *constants) {
   weft_runner_follow(((executable_t *)executable)->runner, constants);
 }
 
@@ -147,8 +149,23 @@ static weft_status_t cpu_take_fault(void *opaque_queue) {
   return fault == WEFT_OK ? WEFT_OK : weft_fail(fault, "%s", queue->message);
 }
 
-const weft_backend_t weft_cpu_backend = {
-    .is_host = true,
+static weft_status_t cpu_supports(const weft_ir_node_t *node) {
+  const weft_op_def_t *op = node->op;
+  WEFT_REQUIRE(op != &weft_op_kernel, WEFT_ERROR_UNSUPPORTED, "is device code, which the CPU cannot run");
+  WEFT_REQUIRE(op->reference || op->view || op->expand || (op->traits & WEFT_OP_STRUCTURED), WEFT_ERROR_UNSUPPORTED,
+               "has no CPU reference");
+  return WEFT_OK;
+}
+
+static void cpu_adapt(void *device, weft_target_t *target) {
+  (void)device;
+  target->patches_every_step = true;
+}
+
+const weft_backend_t weft_reference_backend = {
+    .shares_host_memory = true,
+    .supports = cpu_supports,
+    .adapt = cpu_adapt,
     .alignment = _Alignof(max_align_t),
     .open = cpu_open,
     .close = cpu_close,

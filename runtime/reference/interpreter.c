@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "runtime/base/random.h"
-#include "runtime/engine/engine.h"
 #include "runtime/ir/build/evaluate.h"
 #include "runtime/ir/build/region.h"
 #include "runtime/ir/graph/builtin.h"
@@ -45,10 +44,9 @@ void weft_runner_point(weft_runner_t *runner, void *const *addresses) {
   memcpy(runner->slots, addresses, weft_plan_constant_slot(runner->plan, 0) * sizeof *addresses);
 }
 
-void weft_runner_follow(weft_runner_t *runner, weft_constant_t *const *constants) {
+void weft_runner_follow(weft_runner_t *runner, void *const *constants) {
   const weft_plan_t *plan = runner->plan;
-  for (size_t i = 0; i < plan->own_constant_count; i++)
-    runner->slots[weft_plan_constant_slot(plan, i)] = constants[i]->memory;
+  for (size_t i = 0; i < plan->own_constant_count; i++) runner->slots[weft_plan_constant_slot(plan, i)] = constants[i];
   for (size_t s = 0; s < plan->info.step_count; s++) {
     const weft_step_t *step = &plan->steps[s];
     for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/backend/timeline.h"
+#include "runtime/plan/plan.h"
 
 typedef struct weft_runner weft_runner_t;
 
@@ -16,7 +17,5 @@ weft_status_t weft_runner_record(weft_runner_t *runner, weft_recording_t *record
 // Moves the slots of the arena, the inputs and the outputs. The plan's regions keep their addresses.
 void weft_runner_point(weft_runner_t *runner, void *const *addresses);
 
-struct weft_constant;
-
 // Points it, and its regions, to where the plan's constants now lie.
-void weft_runner_follow(weft_runner_t *runner, struct weft_constant *const *constants);
+void weft_runner_follow(weft_runner_t *runner, void *const *constants);

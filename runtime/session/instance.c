@@ -11,7 +11,7 @@ static void describe_homes(const weft_session_t *session, const weft_tensor_t *i
   for (size_t i = 0; i < plan->info.output_count; i++)
     homes[weft_plan_output_slot(plan, i)].bytes = weft_type_bytes(&plan->info.output_types[i]);
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
-    bool is_patchable = session->engine->backend->is_host ? !step->regions[0] : weft_lowering_waits(step->lowering);
+    bool is_patchable = plan->target.patches_every_step ? !step->regions[0] : weft_lowering_is_kernel(step->lowering);
     for (uint32_t operand = 0; operand < weft_operand_count(step->node); operand++) {
       const weft_ir_value_t *storage = weft_step_storage(step, operand);
       if (!storage || plan->places[storage->id].slot >= session->slot_count) continue;
@@ -32,12 +32,13 @@ static weft_status_t build(weft_session_t *session, weft_prepared_t *prepared) {
     WEFT_REQUIRE(status == WEFT_OK, status, "\"%s\": %s", weft_slot_name(session, i), weft_last_error());
   }
   weft_session_find_route(session, prepared);
+  WEFT_CHECK_MEMORY(prepared->constants = weft_allocate(engine->context, plan->constants.count, sizeof(void *)));
+  weft_prepared_find_constants(prepared, engine);
 
   void **slots = weft_allocate(engine->context, weft_plan_slot_count(plan) + plan->graph->inputs.count, sizeof *slots);
   WEFT_CHECK_MEMORY(slots);
   for (size_t i = 0; i < session->slot_count; i++) slots[i] = prepared->homes[i].block->memory;
-  for (size_t i = 0; i < plan->constants.count; i++)
-    slots[weft_plan_constant_slot(plan, i)] = prepared->compiled->constants[i]->memory;
+  memcpy(slots + weft_plan_constant_slot(plan, 0), prepared->constants, plan->constants.count * sizeof *slots);
   weft_states_bind(session, plan, slots);
   void **scalars = slots + weft_plan_slot_count(plan);
   for (size_t i = 0; i < plan->graph->inputs.count; i++) scalars[i] = &session->slots[WEFT_SLOT_INPUTS + i].scalar;
@@ -71,5 +72,6 @@ void weft_prepared_destroy(weft_session_t *session, weft_prepared_t *prepared) {
   if (prepared->executable) session->engine->backend->destroy(session->queue, prepared->executable);
   weft_compiled_release(session->engine, prepared->compiled);
   for (size_t i = 0; i < session->slot_count; i++) weft_block_release(prepared->homes[i].block);
+  weft_release(session->engine->context, prepared->constants);
   weft_release(session->engine->context, prepared);
 }

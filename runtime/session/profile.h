@@ -2,6 +2,8 @@
 #pragma once
 
 #include "runtime/backend/timeline.h"
+#include "runtime/plan/plan.h"
+#include "weft/profile.h"
 
 typedef struct weft_profiled_step {
   weft_step_profile_t measured;
@@ -15,3 +17,6 @@ struct weft_profile {
   size_t node_count;  // Of the user's graph.
   weft_profiled_step_t *steps;
 };
+
+weft_status_t weft_profile_create(const weft_plan_t *plan, const weft_recording_t *recording,
+                                  weft_profile_t **out_profile);

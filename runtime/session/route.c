@@ -91,8 +91,10 @@ weft_status_t weft_session_load(weft_session_t *session) {
     WEFT_TRY(weft_session_check_outputs(session));
     WEFT_TRY(weft_session_route(session));
   }
-  const weft_backend_t *backend = session->engine->backend;
-  if (backend->follow) backend->follow(session->prepared->executable, session->prepared->compiled->constants);
+  if (session->prepared->moves != session->engine->moves) {
+    weft_prepared_find_constants(session->prepared, session->engine);
+    session->engine->backend->follow(session->prepared->executable, session->prepared->constants);
+  }
   if (session->relays) WEFT_TRY(weft_session_settle(session));
   for (size_t i = WEFT_SLOT_INPUTS; i < session->slot_count; i++) {
     weft_slot_t *slot = &session->slots[i];

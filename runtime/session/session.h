@@ -50,9 +50,17 @@ typedef struct weft_prepared {
   weft_executable_t *executable;
   const weft_tensor_t *bucket;  // Its inputs, if it was prepared ahead.
   atomic_size_t loans;          // To the application's graphs.
+  void **constants;             // Where they lay,
+  size_t moves;                 // after this many of the engine's moves.
   bool is_broken;               // Patching it failed.
   weft_home_t homes[];          // By slot.
 } weft_prepared_t;
+
+static inline void weft_prepared_find_constants(weft_prepared_t *prepared, const weft_engine_t *engine) {
+  prepared->moves = engine->moves;
+  for (size_t i = 0; i < prepared->compiled->plan->constants.count; i++)
+    prepared->constants[i] = prepared->compiled->constants[i]->memory;
+}
 
 struct weft_session {
   weft_engine_t *engine;

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "capture/cudnn/cudnn_state.h"
+#include "ops/cuda.h"
 #include "runtime/plan/plan.h"
 #include "tests/ops/formula.h"
 #include "tests/support/running.h"
@@ -46,14 +47,16 @@ static weft_status_t count_engines(weft_cudnn_graph_t *graph, int64_t *out_count
 static int check_lowerings(const weft_ir_node_t *node, const char *formula) {
   int checked = 0;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = node->op->lowerings[i];
-    if (weft_lowering_fit(lowering, node, 90) == WEFT_FIT_NONE || strcmp(lowering->library, "cudnn") != 0) continue;
+    const weft_lowering_t *lowering = weft_target_lowering(&weft_cuda_target, node, i);
+    if (weft_lowering_fit(lowering, node, &weft_cuda_target) == WEFT_FIT_NONE ||
+        strcmp(lowering->library, "cudnn") != 0)
+      continue;
     weft_variants_t variants = {0};
     int64_t count = 0;
-    weft_status_t status = lowering->call->plan(&(weft_libraries_t){0}, node, &variants);
+    weft_status_t status = weft_cuda_of(lowering)->call->plan(&(weft_libraries_t){0}, node, &variants);
     if (status == WEFT_OK) status = count_engines(variants.state, &count);
     EXPECT_THAT(count > 0, "%s: lowering %d has no engine. %s", formula, i, status == WEFT_OK ? "" : weft_last_error());
-    if (variants.state) lowering->call->release(NULL, variants.state);
+    if (variants.state) weft_cuda_of(lowering)->call->release(NULL, variants.state);
     checked++;
   }
   return checked;

@@ -95,7 +95,7 @@ static void sweep(weft_device_t device, service_stage_t *const *stages, fault_t 
 }
 
 TEST(faults, of_host_memory) {
-  sweep(WEFT_DEVICE_CPU, service_life, HOST_MEMORY, false);
+  sweep(WEFT_DEVICE_REFERENCE, service_life, HOST_MEMORY, false);
 }
 
 GPU_TEST(gpu_faults, of_host_memory_while_tuning) {

@@ -72,7 +72,7 @@ weft_session_t *model_open(model_t *model, weft_engine_options_t options) {
 
 void model_expect_output(model_t *model, weft_session_t *session, double within) {
   weft_engine_options_t options = WEFT_ENGINE_OPTIONS_INIT;
-  options.device = WEFT_DEVICE_CPU;
+  options.device = WEFT_DEVICE_REFERENCE;
   weft_session_t *oracle = model_open(model, options);
   weft_tensor_t got;
   weft_tensor_t want;

@@ -26,7 +26,7 @@ void service_set_up(void) {
   test_output(graph, weft_tanh(graph, weft_softmax(graph, x, -1)));
   EXPECT_OK(weft_graph_save(graph, test_path("m.weft").text));
   for (int i = 0; i < ELEMENTS; i++) question[i] = sinf((float)i);
-  weft_session_t *oracle = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU));
+  weft_session_t *oracle = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE));
   weft_tensor_t tensor = rows_at(question, SERVICE_MOST_ROWS);
   if (EXPECT_OK(weft_session_set_input(oracle, "x0", &tensor)) && EXPECT_OK(weft_session_run(oracle)) &&
       EXPECT_OK(weft_session_output(oracle, 0, &tensor)))

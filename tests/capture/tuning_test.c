@@ -3,6 +3,7 @@
 
 #include "capture/tuning/autotune.h"
 #include "capture/tuning/measure.h"
+#include "ops/cuda.h"
 #include "ops/elementwise/elementwise.h"
 #include "runtime/engine/engine.h"
 #include "runtime/ir/graph/builtin.h"
@@ -16,7 +17,7 @@ static int run_and_save(weft_engine_options_t options, int64_t batch) {
 
 TEST(tuning, no_two_lowerings_of_an_op_share_a_name) {
   for (size_t n = 0; weft_op_at(n); n++) {
-    const weft_lowering_t *const *lowerings = weft_op_at(n)->lowerings;
+    const weft_lowering_t *const *lowerings = weft_target_support(&weft_cuda_target, weft_op_at(n))->lowerings;
     for (int i = 0; i < WEFT_MAX_LOWERINGS && lowerings[i]; i++) {
       const char *name = weft_lowering_name(lowerings[i]);
       for (int earlier = 0; earlier < i; earlier++)
@@ -53,7 +54,7 @@ TEST(tuning, the_nearest_result_is_the_same_in_any_order) {
 static bool doubtful_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_ir_node_t described = *node;
   described.op = kernel->variant == 0 ? &weft_op_abs : &weft_op_relu;
-  bool is_needed = weft_elementwise_generated.kernel(&described, kernel);
+  bool is_needed = weft_cuda_of(&weft_elementwise_generated)->kernel(&described, kernel);
   if (kernel->variant == 1) kernel->blocks[0] = 1;
   return is_needed;
 }
@@ -70,12 +71,10 @@ TEST(gpu_tuning, a_kernel_that_disagrees_with_the_library_is_rejected) {
   start_t start;
   start_open(&start, ON_GPU, false);
   weft_plan_t *plan = test_plan(start.graph, NULL);
-  const weft_lowering_t doubtful = {.library = "nvrtc", .variants = three_variants, .kernel = doubtful_kernel};
-  weft_op_def_t op = weft_op_relu;
-  op.lowerings[0] = &doubtful;
-  op.lowerings[1] = &weft_relu_with_cudnn;
+  const weft_lowering_t doubtful = {WEFT_CUDA_KERNEL(doubtful_kernel), .variants = three_variants};
+  const weft_support_t supports[] = {{.lowerings = {&doubtful, &weft_relu_with_cudnn}}};
+  plan->target.supports = supports;
   weft_ir_node_t node = *plan->steps[0].node;
-  node.op = &op;
   weft_question_t question = {.key.pool = &plan->pool};
   weft_choice_t choice = {0};
   EXPECT_OK(weft_question_ask(&question, &node));
@@ -177,7 +176,7 @@ TEST(gpu_tuning, a_new_length_does_not_wait_for_cudnn_to_compile) {
   EXPECT_NO_WORK(start_run(&start, 13));
   const weft_choice_t *choice = choice_of_step(&start, 0);
   EXPECT(!choice->variants.plans_slowly[choice->variant]);
-  EXPECT(!choice->lowering->call || choice->variants.count == 1);
+  EXPECT(!weft_cuda_of(choice->lowering)->call || choice->variants.count == 1);
   start_close(&start);
 }
 
@@ -275,7 +274,7 @@ TEST(gpu_tuning, a_tuned_file_is_not_timed_again) {
                                            MODEL_ON_GPU(.kernels = WEFT_KERNELS_LIBRARY)};
   start_save_classifier();
   for (size_t i = 0; i < WEFT_COUNT(options); i++) EXPECT(run_and_save(options[i], 4) > 0);
-  run_and_save(*TEST_OPTIONS(.device = WEFT_DEVICE_CPU), 4);
+  run_and_save(*TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE), 4);
   for (size_t i = 0; i < WEFT_COUNT(options); i++) EXPECT_EQ(run_and_save(options[i], 4), 0);
 }
 

@@ -152,7 +152,7 @@ static bool start(check_t *check) {
   weft_session_destroy(check->session);
   check->session = NULL;
   weft_engine_t *engine = NULL;
-  weft_status_t status = weft_engine_create(check->built.graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU), &engine);
+  weft_status_t status = weft_engine_create(check->built.graph, TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE), &engine);
   if (status == WEFT_OK) status = batch_run(&(batch_t){.formulas = check->built}, engine, &check->session);
   weft_engine_destroy(engine);
   return EXPECT_THAT(status == WEFT_OK, "%s: %s", check->formula, weft_last_error());

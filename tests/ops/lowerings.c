@@ -1,4 +1,5 @@
 // Tests of every lowering that fits a batch's steps, whether or not the tuner would pick it.
+#include "capture/backend.h"
 #include "capture/gpu/gpu.h"
 #include "runtime/engine/engine.h"
 #include "tests/ops/batch.h"
@@ -14,12 +15,14 @@ typedef struct pairing {
 typedef WEFT_LIST(pairing_t) pairings_t;
 
 static pairings_t list_pairings(weft_plan_t *plan, uint32_t compute_capability) {
+  weft_target_t target = plan->target;
+  target.compute_capability = compute_capability;
   pairings_t pairings = {0};
   for (size_t step = 0; step < plan->info.step_count; step++) {
     const weft_ir_node_t *node = plan->steps[step].node;
     for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-      if (weft_lowering_fit(node->op->lowerings[i], node, compute_capability) != WEFT_FIT_NONE)
-        WEFT_PUSH(&plan->pool, pairings, ((pairing_t){step, node, node->op->lowerings[i]}));
+      if (weft_lowering_fit(weft_target_lowering(&plan->target, node, i), node, &target) != WEFT_FIT_NONE)
+        WEFT_PUSH(&plan->pool, pairings, ((pairing_t){step, node, weft_target_lowering(&plan->target, node, i)}));
     }
   }
   return pairings;
@@ -65,14 +68,15 @@ void batch_test_kernels_compile(const void *family) {
 
 // With no handles, a library call is described to the real library and nothing more.
 static void expect_descriptions(weft_plan_t *plan) {
-  pairings_t pairings = list_pairings(plan, plan->compute_capability);
+  pairings_t pairings = list_pairings(plan, plan->target.compute_capability);
   for (size_t i = 0; i < pairings.count; i++) {
     const pairing_t *pairing = &pairings.items[i];
-    if (!pairing->lowering->call) continue;
+    if (!weft_cuda_of(pairing->lowering)->call) continue;
     weft_variants_t variants = {0};
-    weft_status_t status = pairing->lowering->call->plan(&(weft_libraries_t){0}, pairing->node, &variants);
+    weft_status_t status =
+        weft_cuda_of(pairing->lowering)->call->plan(&(weft_libraries_t){0}, pairing->node, &variants);
     EXPECT_THAT(status == WEFT_OK, "%s: %s", plan->steps[pairing->step].info.label, weft_last_error());
-    if (variants.state) pairing->lowering->call->release(NULL, variants.state);
+    if (variants.state) weft_cuda_of(pairing->lowering)->call->release(NULL, variants.state);
   }
 }
 
@@ -94,10 +98,12 @@ static void list_choices(weft_gpu_t *gpu, const weft_plan_t *plan, const pairing
   *owner = (weft_choice_t){
       .lowering = pairing->lowering,
   };
-  if (!pairing->lowering->call) owner->variants.count = weft_lowering_variants(pairing->lowering, pairing->node);
-  if (pairing->lowering->call) {
+  if (!weft_cuda_of(pairing->lowering)->call)
+    owner->variants.count = weft_lowering_variants(pairing->lowering, pairing->node);
+  if (weft_cuda_of(pairing->lowering)->call) {
     // A real library may turn a problem down. The simulated ones take all that is valid.
-    weft_status_t status = pairing->lowering->call->plan(&gpu->libraries, pairing->node, &owner->variants);
+    weft_status_t status =
+        weft_cuda_of(pairing->lowering)->call->plan(&gpu->libraries, pairing->node, &owner->variants);
     EXPECT_THAT(owner->variants.count || !test_gpu_is_simulated(), "%s refuses %s: %s", pairing->lowering->library,
                 plan->steps[pairing->step].info.label, status == WEFT_OK ? "no algorithm" : weft_last_error());
   }
@@ -113,7 +119,7 @@ static weft_status_t select_by_round(void *device, weft_plan_t *plan) {
     WEFT_TRY(request_kernels(plan, &gpu->programs));
     WEFT_TRY(weft_programs_load(&gpu->programs));
     rounds.choices = WEFT_NEW(&gpu->pool, choices_t, plan->info.step_count);
-    pairings_t pairings = list_pairings(plan, plan->compute_capability);
+    pairings_t pairings = list_pairings(plan, plan->target.compute_capability);
     for (size_t i = 0; i < pairings.count; i++) list_choices(gpu, plan, &pairings.items[i]);
   }
   for (size_t i = 0; i < plan->info.step_count; i++) {
@@ -125,6 +131,11 @@ static weft_status_t select_by_round(void *device, weft_plan_t *plan) {
     step->workspace_bytes = choice->variants.workspace_bytes[choice->variant];
   }
   return WEFT_OK;
+}
+
+static void adapt_to_rounds(void *device, weft_target_t *target) {
+  weft_cuda_backend.adapt(device, target);
+  target->select = select_by_round;
 }
 
 // Memory that still held the last round's results would hide a kernel that writes nothing.
@@ -153,7 +164,7 @@ static void run_rounds(const batch_t *batch, weft_session_t *oracle) {
   weft_engine_t *engine;
   ASSERT_OK(weft_engine_create(batch->formulas.graph, &options, &engine));
   weft_backend_t backend = weft_cuda_backend;
-  backend.select = select_by_round;
+  backend.adapt = adapt_to_rounds;
   backend.allocate = allocate_poisoned;
   engine->backend = &backend;
   engine->tuner.is_settled = true;  // Each round compiles just one plan.
@@ -166,7 +177,7 @@ void batch_test_lowerings(const void *family) {
   if (!test_gpu_present()) return;
   batch_t batch = batch_create(family);
   weft_engine_options_t options = WEFT_ENGINE_OPTIONS_INIT;
-  options.device = WEFT_DEVICE_CPU;
+  options.device = WEFT_DEVICE_REFERENCE;
   weft_engine_t *cpu;
   weft_session_t *oracle = NULL;
   if (EXPECT_OK(weft_engine_create(batch.formulas.graph, &options, &cpu)) &&

@@ -1,11 +1,12 @@
 // Registers each family's tests, and holds those that need only the CPU.
+#include "ops/cuda.h"
 #include "tests/ops/batch.h"
 
 static const op_family_t *families;
 
 static void expect_given_outputs(const batch_t *batch, bool unoptimized) {
   weft_engine_options_t options = WEFT_ENGINE_OPTIONS_INIT;
-  options.device = WEFT_DEVICE_CPU;
+  options.device = WEFT_DEVICE_REFERENCE;
   options.unoptimized = unoptimized;
   weft_engine_t *engine;
   weft_session_t *session = NULL;
@@ -71,8 +72,8 @@ static void note_ops(weft_table_t *seen, const batch_t *batch, const weft_plan_t
   }
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-      const weft_lowering_t *const *lowering = &step->node->op->lowerings[i];
-      if (weft_lowering_fit(*lowering, step->node, plan->compute_capability) != WEFT_FIT_NONE) note(seen, lowering);
+      const weft_lowering_t *const *lowering = &weft_target_support(&plan->target, step->node->op)->lowerings[i];
+      if (weft_lowering_fit(*lowering, step->node, &plan->target) != WEFT_FIT_NONE) note(seen, lowering);
     }
   }
 }
@@ -93,8 +94,9 @@ TEST(ops, every_op_and_lowering_has_a_case) {
     // A formula cannot spell these. tests/runtime/engine/nodes_test.c and tests/capture/ build them.
     if (op->traits & (WEFT_OP_STRUCTURED | WEFT_OP_EFFECT)) continue;
     EXPECT_THAT(is_noted(&seen, op), "no case gives the values of %s", op->name);
-    for (int i = 0; i < WEFT_MAX_LOWERINGS && op->lowerings[i]; i++)
-      EXPECT_THAT(is_noted(&seen, &op->lowerings[i]), "no case fits lowering %d of %s", i, op->name);
+    const weft_support_t *support = weft_target_support(&weft_cuda_target, op);
+    for (int i = 0; i < WEFT_MAX_LOWERINGS && support->lowerings[i]; i++)
+      EXPECT_THAT(is_noted(&seen, &support->lowerings[i]), "no case fits lowering %d of %s", i, op->name);
   }
   weft_pool_clear(&pool);
 }

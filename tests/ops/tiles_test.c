@@ -1,5 +1,6 @@
 // Where a plan takes the tensor-core kernel, and what its variants ask of a GPU.
 #include "capture/kernels/kernel.h"
+#include "ops/cuda.h"
 #include "ops/product/product.h"
 #include "runtime/plan/plan.h"
 #include "tests/support/running.h"

@@ -6,7 +6,7 @@
 
 weft_session_t *test_session(const weft_graph_t *graph, const weft_engine_options_t *options) {
   weft_engine_options_t chosen = *options;
-  if (chosen.device == WEFT_DEVICE_AUTO) chosen.device = WEFT_DEVICE_CPU;
+  if (chosen.device == WEFT_DEVICE_AUTO) chosen.device = WEFT_DEVICE_REFERENCE;
   weft_engine_t *engine = NULL;
   weft_session_t *session = NULL;
   if (EXPECT_OK(weft_engine_create(graph, &chosen, &engine))) EXPECT_OK(weft_session_create(engine, &session));

@@ -53,6 +53,17 @@ WEFT_BUILTIN_OPS(WEFT_DECLARE_OP)
 // What a `concat` of a laid-out graph becomes when its inputs already lie in its output. It is no step.
 extern const weft_op_def_t weft_op_joined;
 
+// Hands its input to the host. The address in its payload is of a weft_probe_t.
+extern const weft_op_def_t weft_op_probe;
+
+typedef struct weft_probe {
+  // Takes the next piece of the value: `most` bytes or all that is left, which is nothing of an empty one.
+  void (*take)(struct weft_probe *probe, const void *data, size_t most);
+  void *window;  // Host memory through which a device's pieces pass.
+  size_t window_bytes;
+  weft_type_t type;  // Of the value, with its dimensions bound. The back end sets it.
+} weft_probe_t;
+
 // The last inputs of `product` and `conv`, which both compute activation(result + bias + residual), and how many
 // element-wise ops an activation can hold. ops/epilogue/epilogue.h describes their attributes.
 enum { WEFT_INPUT_BIAS = 2, WEFT_INPUT_RESIDUAL = 3 };

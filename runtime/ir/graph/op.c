@@ -8,16 +8,6 @@ const weft_op_def_t *weft_op_find_in(const weft_context_t *context, const char *
   return op || !context ? op : weft_table_get_string(&context->ops, name);
 }
 
-weft_order_t weft_order_row_major(const weft_ir_node_t *node, uint32_t operand) {
-  (void)node, (void)operand;
-  return WEFT_ROW_MAJOR;
-}
-
-bool weft_layout_is_whole(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
-  (void)node, (void)operand;
-  return !layout->offset && weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
-}
-
 weft_status_t weft_expect_same_dtype(const weft_ir_node_t *node, uint32_t begin) {
   for (uint32_t i = begin + 1; i < node->input_count; i++) {
     WEFT_EXPECT(!node->inputs[i] || node->inputs[i]->type.dtype == node->inputs[begin]->type.dtype,

@@ -22,22 +22,14 @@ typedef enum weft_op_trait {
   // Its output is input 0 with some elements changed. In a step the two share storage, so a kernel writes only the
   // changes. A constant has storage of its own, which the reference fills.
   WEFT_OP_AMENDS = 1 << 14,
+  WEFT_OP_CUSTOM = 1 << 15,       // The application's own. Its row is its weft_custom_op_t.
   WEFT_OP_NO_GRADIENT = 1 << 20,  // Its expansion is not to be differentiated.
 } weft_op_trait_t;
 
 #define WEFT_MANY (1U << 20)
 #define WEFT_BIT(index) (1U << (index))
 
-// How an op wants its operands to lie. Operands are numbered with the outputs after the inputs.
-typedef struct weft_layout_rule {
-  weft_order_t (*order)(const weft_ir_node_t *node, uint32_t operand);
-  // NULL: only a dense layout in that order will do.
-  bool (*accepts)(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
-} weft_layout_rule_t;
-
 typedef struct weft_backward weft_backward_t;
-typedef struct weft_lowering weft_lowering_t;
-enum { WEFT_MAX_LOWERINGS = 6 };
 
 // Rules fail through weft_fail(); the caller adds the node's label.
 struct weft_op_def {
@@ -63,9 +55,6 @@ struct weft_op_def {
   // Spells the node in other ops. Its inputs belong to `graph` and have static types.
   weft_status_t (*expand)(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values);
 
-  // For an op with an expansion that is not a composite: whether this node must run expanded.
-  bool (*decomposes)(const weft_ir_node_t *node);
-
   // Sees the output as a view of input 0. False if that input's layout allows none; a row-major one always does.
   bool (*view)(const weft_ir_node_t *node, const weft_layout_t *input, weft_layout_t *out_layout);
 
@@ -78,9 +67,7 @@ struct weft_op_def {
   // Arithmetic operations, for the roofline. NULL: its time goes to moving bytes.
   double (*work)(const weft_ir_node_t *node);
 
-  weft_layout_rule_t layout;                             // Zeroed: any layout will do.
-  const weft_lowering_t *lowerings[WEFT_MAX_LOWERINGS];  // In order of preference when nothing is measured.
-  const void *row;                                       // What sets it apart within its family.
+  const void *row;  // What sets it apart within its family.
 };
 
 // A built-in op that a user's graph can hold; NULL if there is none.
@@ -109,12 +96,6 @@ static inline bool weft_input_is_read(const weft_ir_node_t *node, uint32_t index
   bool type_only = (node->op->traits & WEFT_OP_TYPES_ONLY) && index + 1 == node->input_count;
   return node->inputs[index] && !type_only && !weft_input_is_static(node, index);
 }
-
-// The layout rule of code that weft does not know: each operand is row-major, and starts its storage.
-weft_order_t weft_order_row_major(const weft_ir_node_t *node, uint32_t operand);
-bool weft_layout_is_whole(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
-#define WEFT_WHOLE_OPERANDS \
-  { weft_order_row_major, weft_layout_is_whole }
 
 // For shape rules.
 #define WEFT_EXPECT(condition, ...) WEFT_REQUIRE(condition, WEFT_ERROR_GRAPH, __VA_ARGS__)

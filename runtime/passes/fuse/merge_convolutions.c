@@ -35,10 +35,10 @@ static bool are_alike(weft_pool_t *pool, const weft_ir_node_t *a, const weft_ir_
          !weft_input(a, WEFT_INPUT_BIAS) == !weft_input(b, WEFT_INPUT_BIAS) && share_attributes(pool, a, b);
 }
 
-static bool reads_slices(const weft_ir_node_t *node, uint32_t input) {
+static bool reads_slices(const weft_target_t *target, const weft_ir_node_t *node, uint32_t input) {
   const weft_op_def_t *op = node->op;
   if (op == &weft_op_conv || op == &weft_op_max_pool || op == &weft_op_average_pool) return input == 0;
-  return !op->layout.order && !op->view && op != &weft_op_concat;
+  return !weft_target_support(target, op)->layout.order && !op->view && op != &weft_op_concat;
 }
 
 // Its users have been seen.
@@ -60,7 +60,8 @@ static weft_status_t convolutions_analyze(weft_rewrite_t *rewrite) {
     if (!rewrite->liveness.is_live[node->id]) continue;
     if (can_merge(node)) enlist(rewrite, node);
     for (uint32_t i = 0; i < node->input_count; i++) {
-      if (node->inputs[i] && !reads_slices(node, i)) families[node->inputs[i]->id].needs_storage = true;
+      if (node->inputs[i] && !reads_slices(rewrite->target, node, i))
+        families[node->inputs[i]->id].needs_storage = true;
     }
   }
   return WEFT_OK;

@@ -89,7 +89,7 @@ static bool split_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
 }
 
 static weft_status_t split_analyze(weft_rewrite_t *rewrite) {
-  rewrite->is_idle = !rewrite->variant.splits_sums;
+  rewrite->is_idle = !rewrite->target->variant.splits_sums;
   return WEFT_OK;
 }
 

@@ -43,33 +43,34 @@ static weft_status_t survey(const weft_graph_t *graph, weft_pool_t *pool, storag
 }
 
 // Its lowerings leave the gaps in an output alone. A misaligned one would cost a library more than the concat does.
-static bool can_write(const weft_ir_node_t *node, const weft_layout_t *layout) {
+static bool can_write(const weft_target_t *target, const weft_ir_node_t *node, const weft_layout_t *layout) {
   const weft_op_def_t *op = node->op;
   if (node->output_count != 1 || weft_node_is_pinned(node)) return false;
   if ((op->traits & WEFT_OP_ELEMENTWISE) || op == &weft_op_chain || op == &weft_op_concat) return true;
   return (op == &weft_op_product || op == &weft_op_conv || op == &weft_op_max_pool || op == &weft_op_average_pool) &&
-         weft_layout_alignment(layout) >= 16 && weft_node_accepts(node, node->input_count, layout);
+         weft_layout_alignment(layout) >= 16 && weft_target_accepts(target, node, node->input_count, layout);
 }
 
-static bool can_move(const storage_t *storages, const weft_ir_node_t *concat, uint32_t input,
-                     const weft_layout_t *layout) {
+static bool can_move(const weft_target_t *target, const storage_t *storages, const weft_ir_node_t *concat,
+                     uint32_t input, const weft_layout_t *layout) {
   const weft_ir_value_t *part = concat->inputs[input];
   if (part->constant || !part->producer || part->view->base != part || storages[part->id].is_shared ||
-      !weft_type_count(&part->type) || !can_write(part->producer, layout)) {
+      !weft_type_count(&part->type) || !can_write(target, part->producer, layout)) {
     return false;
   }
   bool is_lost = storages[concat->outputs[0]->view->base->id].is_rewritten;
   for (const reading_t *reading = storages[part->id].readings; reading; reading = reading->next) {
     if (reading->node == concat && reading->input == input) continue;
     if (is_lost || reading->node == concat || (reading->node->op->traits & WEFT_OP_STRUCTURED) ||
-        !weft_node_accepts(reading->node, reading->input, layout)) {
+        !weft_target_accepts(target, reading->node, reading->input, layout)) {
       return false;
     }
   }
   return true;
 }
 
-static weft_status_t join(weft_graph_t *graph, storage_t *storages, weft_ir_node_t *concat) {
+static weft_status_t join(const weft_target_t *target, weft_graph_t *graph, storage_t *storages,
+                          weft_ir_node_t *concat) {
   weft_view_t next = *concat->outputs[0]->view;
   storage_t *whole = &storages[next.base->id];
   if (whole->part_count + concat->input_count > MOST_PARTS) return WEFT_OK;
@@ -78,7 +79,7 @@ static weft_status_t join(weft_graph_t *graph, storage_t *storages, weft_ir_node
   weft_view_t views[MOST_PARTS];
   for (uint32_t i = 0; i < concat->input_count; i++) {
     next.layout.type = concat->inputs[i]->type;
-    if (!can_move(storages, concat, i, &next.layout)) return WEFT_OK;
+    if (!can_move(target, storages, concat, i, &next.layout)) return WEFT_OK;
     views[i] = next;
     next.layout.offset += next.layout.type.dims[axis] * next.layout.strides[axis];
   }
@@ -91,7 +92,7 @@ static weft_status_t join(weft_graph_t *graph, storage_t *storages, weft_ir_node
 }
 
 // Last first, so that a concat within another already has its place.
-static weft_status_t join_all(weft_graph_t *graph, weft_pool_t *pool) {
+static weft_status_t join_all(const weft_target_t *target, weft_graph_t *graph, weft_pool_t *pool) {
   storage_t *storages = NULL;
   for (size_t n = graph->nodes.count; n--;) {
     if (!is_concat(graph->nodes.items[n])) continue;
@@ -99,14 +100,14 @@ static weft_status_t join_all(weft_graph_t *graph, weft_pool_t *pool) {
       WEFT_CHECK_MEMORY(storages = WEFT_NEW(pool, storage_t, graph->values.count + 1));
       WEFT_TRY(survey(graph, pool, storages));
     }
-    WEFT_TRY(join(graph, storages, graph->nodes.items[n]));
+    WEFT_TRY(join(target, graph, storages, graph->nodes.items[n]));
   }
   return WEFT_OK;
 }
 
-weft_status_t weft_join_in_place(weft_graph_t *graph) {
+weft_status_t weft_join_in_place(weft_graph_t *graph, const weft_target_t *target) {
   weft_pool_t pool = {.context = graph->pool.context};
-  weft_status_t status = join_all(graph, &pool);
+  weft_status_t status = join_all(target, graph, &pool);
   weft_pool_clear(&pool);
   return status;
 }

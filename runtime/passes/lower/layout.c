@@ -19,6 +19,10 @@ static placing_t *placing_of(const weft_rewrite_t *rewrite, const weft_ir_value_
   return &((state_t *)rewrite->state)->values[value->id];
 }
 
+static const weft_layout_rule_t *rule_of(const weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
+  return &weft_target_support(rewrite->target, node->op)->layout;
+}
+
 static void wish_for(const weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_order_t order) {
   placing_t *placing = placing_of(rewrite, value);
   if (!placing->has_wish) placing->wish = order;
@@ -73,8 +77,8 @@ static weft_status_t layout_analyze(weft_rewrite_t *rewrite) {
       wish_for(rewrite, node->inputs[WEFT_UPDATE_NEXT], WEFT_ROW_MAJOR);
     }
     if (node->op->view) pass_wish_back(rewrite, node);
-    for (uint32_t i = 0; node->op->layout.order && i < node->input_count; i++) {
-      if (node->inputs[i]) wish_for(rewrite, node->inputs[i], node->op->layout.order(node, i));
+    for (uint32_t i = 0; rule_of(rewrite, node)->order && i < node->input_count; i++) {
+      if (node->inputs[i]) wish_for(rewrite, node->inputs[i], rule_of(rewrite, node)->order(node, i));
     }
   }
   return WEFT_OK;
@@ -117,20 +121,14 @@ static weft_ir_value_t *shared_copy_of(weft_rewrite_t *rewrite, const weft_ir_va
   return placing->copy;
 }
 
-bool weft_node_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
-  const weft_layout_rule_t *rule = &node->op->layout;
-  if (!rule->order || !weft_type_count(&layout->type)) return true;
-  return rule->accepts ? rule->accepts(node, operand, layout)
-                       : weft_layout_is_dense(layout, rule->order(node, operand));
-}
-
 static weft_order_t output_order(const weft_rewrite_t *rewrite, const weft_ir_node_t *node, uint32_t index,
                                  const weft_ir_node_t *added) {
   const weft_type_t *type = &node->outputs[index]->type;
   const placing_t *placing = placing_of(rewrite, node->outputs[index]);
   weft_layout_t wished = weft_layout_dense(type, placing->has_wish ? placing->wish : WEFT_ROW_MAJOR);
-  if (placing->has_wish && weft_node_accepts(node, node->input_count + index, &wished)) return placing->wish;
-  if (node->op->layout.order) return node->op->layout.order(node, node->input_count + index);
+  if (placing->has_wish && weft_target_accepts(rewrite->target, node, node->input_count + index, &wished))
+    return placing->wish;
+  if (rule_of(rewrite, node)->order) return rule_of(rewrite, node)->order(node, node->input_count + index);
   for (uint32_t i = 0; i < added->input_count; i++) {
     const weft_ir_value_t *input = added->inputs[i];
     if (input && !input->constant && input->type.rank == type->rank) return weft_order_of(&input->view->layout);
@@ -200,9 +198,10 @@ static weft_ir_value_t *place_input(weft_rewrite_t *rewrite, const weft_ir_node_
     return layout_output(rewrite, node->inputs[input]);
   if (input == 0 && amends_in_place(node))
     return may_overwrite(rewrite, node, input) ? image : writable_copy_of(rewrite, image);
-  bool is_accepted = weft_node_accepts(node, input, &view->layout);
+  bool is_accepted = weft_target_accepts(rewrite->target, node, input, &view->layout);
   if (!weft_use_writes(weft_use_of(node, input))) {
-    return is_accepted ? image : shared_copy_of(rewrite, node->inputs[input], node->op->layout.order(node, input));
+    return is_accepted ? image
+                       : shared_copy_of(rewrite, node->inputs[input], rule_of(rewrite, node)->order(node, input));
   }
   bool is_written_in_place = image->memory != WEFT_MEMORY_OWNED || (is_accepted && may_overwrite(rewrite, node, input));
   return is_written_in_place ? image : writable_copy_of(rewrite, image);

@@ -101,7 +101,7 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
   return weft_graph_report(rewrite->graph);
 }
 
-weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t *options, weft_plan_variant_t variant,
+weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t *options, const weft_target_t *target,
                             const weft_tensor_t *inputs, weft_graph_t **graph) {
   const weft_graph_t *source = *graph;
   bool is_concerned = !pass->concerns;
@@ -111,7 +111,7 @@ weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t
 
   weft_rewrite_t rewrite = {.pool = {.context = source->pool.context},
                             .options = options,
-                            .variant = variant,
+                            .target = target,
                             .inputs = inputs,
                             .source = source};
   weft_status_t status = rewrite_graph(&rewrite, pass);

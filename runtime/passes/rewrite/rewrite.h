@@ -1,7 +1,7 @@
 // Passes rewrite a source graph into a new one, node by node. Nodes whose results nothing needs are left out.
 #pragma once
 
-#include "runtime/backend/variant.h"
+#include "runtime/backend/target.h"
 #include "runtime/ir/build/build.h"
 #include "runtime/ir/build/region.h"
 #include "runtime/passes/rewrite/prune.h"
@@ -10,7 +10,7 @@
 typedef struct weft_rewrite {
   weft_pool_t pool;  // For the pass's own use.
   const weft_engine_options_t *options;
-  weft_plan_variant_t variant;
+  const weft_target_t *target;  // NULL for a pass that does not depend on one.
   const weft_tensor_t *inputs;  // What the graph is being compiled for.
   const weft_graph_t *source;
   weft_graph_t *graph;
@@ -46,7 +46,7 @@ typedef struct weft_pass {
 } weft_pass_t;
 
 // Replaces `*graph`, and drops the reference to the old one. On failure `*graph` is unchanged.
-weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t *options, weft_plan_variant_t variant,
+weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t *options, const weft_target_t *target,
                             const weft_tensor_t *inputs, weft_graph_t **graph);
 
 // What a source value has become. NULL for NULL.

@@ -5,9 +5,9 @@
 #include "runtime/provenance/record/recorder.h"
 
 static weft_status_t stream_piece(weft_recorder_t *recorder, weft_recorded_t *value, const void *data, size_t most) {
-  size_t left = weft_type_bytes(&value->type) - recorder->streamed_bytes;
+  size_t left = weft_type_bytes(&value->probe.type) - recorder->streamed_bytes;
   size_t bytes = WEFT_MIN(left, most);
-  if (!recorder->stream) WEFT_TRY(weft_stream_begin(recorder->sink, &value->type, &recorder->stream));
+  if (!recorder->stream) WEFT_TRY(weft_stream_begin(recorder->sink, &value->probe.type, &recorder->stream));
   if (bytes) WEFT_TRY(weft_stream_append(recorder->stream, data, bytes));
   recorder->streamed_bytes += bytes;
   if (bytes < left) return WEFT_OK;
@@ -17,7 +17,8 @@ static weft_status_t stream_piece(weft_recorder_t *recorder, weft_recorded_t *va
   return weft_stream_end(stream, &value->cid);
 }
 
-static void take_piece(weft_recorded_t *value, const void *data, size_t most) {
+static void take_piece(weft_probe_t *probe, const void *data, size_t most) {
+  weft_recorded_t *value = (weft_recorded_t *)probe;
   weft_recorder_t *recorder = value->recorder;
   if (!recorder->is_listening || recorder->tap_status != WEFT_OK) return;
   recorder->tap_status = stream_piece(recorder, value, data, most);
@@ -25,33 +26,11 @@ static void take_piece(weft_recorded_t *value, const void *data, size_t most) {
     snprintf(recorder->tap_error, sizeof recorder->tap_error, "%s", weft_last_error());
 }
 
-void weft_tap_drain_window(void *recorded) {
-  weft_recorded_t *value = recorded;
-  take_piece(value, value->recorder->window, WEFT_BLOCK_BYTES);
-}
-
-static weft_status_t tap_reference(const weft_ir_node_t *node, const weft_array_t *inputs,
-                                   const weft_array_t *outputs) {
-  (void)outputs;
-  weft_recorded_t *value = node->payload.binding.address;
-  value->type = node->inputs[0]->type;
-  take_piece(value, inputs[0].data, SIZE_MAX);
-  return WEFT_OK;
-}
-
-static const weft_op_def_t tap_op = {
-    .name = "tap",
-    .traits = WEFT_OP_INTERNAL | WEFT_OP_EFFECT | WEFT_OP_ON_HOST,
-    .required_inputs = 1,
-    .reference = tap_reference,
-    .layout = WEFT_WHOLE_OPERANDS,
-    .lowerings = {&weft_native_tap},
-};
-
 static void add_tap(weft_recorder_t *recorder, weft_graph_t *graph, weft_ir_value_t *value) {
   weft_recorded_t *recorded = &recorder->values[value->id];
   recorded->recorder = recorder;
-  weft_ir_node_t tap = {.op = &tap_op, .inputs = &value, .input_count = 1, .payload.binding.address = recorded};
+  recorded->probe = (weft_probe_t){.take = take_piece, .window = recorder->window, .window_bytes = WEFT_BLOCK_BYTES};
+  weft_ir_node_t tap = {.op = &weft_op_probe, .inputs = &value, .input_count = 1, .payload.binding.address = recorded};
   weft_build_node(graph, &tap, NULL);
 }
 

@@ -15,7 +15,7 @@ typedef struct place {
 } place_t;
 
 static place_t device_place(const weft_session_t *session, const void *address) {
-  return (place_t){session, (char *)address, session->engine->backend->is_host};
+  return (place_t){session, (char *)address, session->engine->backend->shares_host_memory};
 }
 
 static place_t bound_place(const weft_session_t *session, const weft_bound_t *bound) {
@@ -204,7 +204,8 @@ static weft_status_t set_up(weft_recorder_t *self, const char *path, const char 
   WEFT_TRY(weft_session_prepare(self->session));
   WEFT_TRY(weft_session_check_outputs(self->session));
   WEFT_CHECK_MEMORY(self->values = WEFT_NEW(&self->pool, weft_recorded_t, self->graph->values.count + 1));
-  if (!engine->backend->is_host) WEFT_TRY(engine->backend->pin(engine->device, WEFT_BLOCK_BYTES, &self->window));
+  if (!engine->backend->shares_host_memory)
+    WEFT_TRY(engine->backend->pin(engine->device, WEFT_BLOCK_BYTES, &self->window));
   return weft_sink_open(engine->context, path, folder, &self->sink);
 }
 

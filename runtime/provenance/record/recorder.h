@@ -1,7 +1,7 @@
 // A recording in progress, which its parts share: the launch, the taps, and the writing of the records.
 #pragma once
 
-#include "runtime/backend/lowering.h"
+#include "runtime/ir/graph/builtin.h"
 #include "runtime/provenance/store/blocks.h"
 #include "runtime/session/session.h"
 #include "weft/recorder.h"
@@ -10,8 +10,8 @@ typedef struct weft_recorder weft_recorder_t;
 
 // What is known of one value.
 typedef struct weft_recorded {
+  weft_probe_t probe;
   weft_recorder_t *recorder;  // Set if it is tapped.
-  weft_type_t type;           // Of a tapped value, with its dimensions bound.
   weft_cid_t cid;
   weft_cid_t next_cid;  // Of a state, after the launch.
 } weft_recorded_t;
@@ -38,12 +38,6 @@ struct weft_recorder {
 // A copy of the recorder's graph in which a `tap` node follows each value that a node makes. A tap's payload has the
 // address of the value's weft_recorded_t.
 weft_status_t weft_tapped_graph_create(weft_recorder_t *recorder, weft_graph_t **out_graph);
-
-// Takes the next piece of a tapped value from the window: as much as fits, or nothing of an empty one.
-void weft_tap_drain_window(void *recorded);
-
-// On a GPU, a tap is a copy to the window and a call of that, for each piece. capture/ defines it.
-extern const weft_lowering_t weft_native_tap;
 
 // Writes the graph, the options, the records, the leaves and the root. After success the file is there.
 weft_status_t weft_recorder_finish(weft_recorder_t *recorder, weft_cid_t *out_root);

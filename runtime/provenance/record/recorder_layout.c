@@ -66,7 +66,7 @@ static const weft_cid_t *gradient_cid(const writing_t *self, const weft_ir_value
 }
 
 static const char *device_word(const writing_t *self) {
-  return self->recorder->session->engine->backend->is_host ? "cpu" : "cuda";
+  return self->recorder->session->engine->kind->name;
 }
 
 // Records
@@ -97,7 +97,7 @@ static weft_dag_t *describe_node(writing_t *self, const weft_ir_node_t *node) {
   weft_text_t shape = {.pool = pool};
   weft_text_t dtype = {.pool = pool};
   for (uint32_t i = 0; i < node->output_count; i++) {
-    const weft_type_t *type = &self->recorder->values[node->outputs[i]->id].type;
+    const weft_type_t *type = &self->recorder->values[node->outputs[i]->id].probe.type;
     weft_text_append(&dtype, "%s%s", i ? " " : "", weft_dtype_name(type->dtype));
     weft_text_append(&shape, "%s[", i ? " " : "");
     for (int32_t d = 0; d < type->rank; d++) weft_text_append(&shape, "%s%" PRId64, d ? "," : "", type->dims[d]);

@@ -28,7 +28,7 @@ TEST(hinted_graphs, round_trip_and_give_their_serial_result_in_any_legal_order) 
       EXPECT_THAT(weft_graph_equal(graph, loaded), "seed %u: %s", seed, weft_last_error());
       gives_serial_result(
           loaded, seed,
-          TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .shuffle_seed = seed + 1, .unoptimized = seed % 4 == 1,
+          TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE, .shuffle_seed = seed + 1, .unoptimized = seed % 4 == 1,
                        .precision = seed % 4 == 2 ? WEFT_PRECISION_FP16 : WEFT_PRECISION_MODEL));
     }
     weft_graph_destroy(loaded);

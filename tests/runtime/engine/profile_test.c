@@ -1,4 +1,5 @@
 // Profiles: of recordings whose answers are known, and of the CPU's own runs.
+#include "runtime/session/profile.h"
 #include "runtime/backend/timeline.h"
 #include "tests/support/running.h"
 

@@ -1,6 +1,7 @@
 // Deep products whose partial sums the following norm adds.
 #include <stdlib.h>
 
+#include "runtime/backend/backend.h"
 #include "runtime/ir/build/evaluate.h"
 #include "runtime/plan/plan.h"
 #include "tests/support/running.h"
@@ -52,7 +53,7 @@ static bool splits(layer_t layer, bool is_asked) {
   weft_tensor_t inputs[] = {test_random_tensor(F32(layer.rows, layer.depth), 1, 0),
                             test_random_tensor(F32(1, layer.rows, WIDTH), 1, 1)};
   weft_session_t *oracle = test_run(graph, TEST_UNOPTIMIZED, 1);
-  weft_target_t target = WEFT_BUILT_IN_TARGET;
+  weft_target_t target = *weft_device_kind_at(0)->target;
   weft_plan_t *whole = test_plan(graph, TEST_FP16);
   weft_plan_t *plan = NULL;
   target.variant.splits_sums = is_asked;

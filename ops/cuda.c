@@ -1,0 +1,73 @@
+// How the CUDA back end runs each op.
+#include "ops/cuda.h"
+
+#include "capture/emit/native.h"
+#include "ops/attention/attention.h"
+#include "ops/window/window.h"
+
+#define WINDOW_LAYOUT .layout = {weft_window_order, weft_window_accepts}
+#define WHOLE_LAYOUT .layout = WEFT_WHOLE_OPERANDS
+
+static const weft_support_t supports[] = {
+    {&weft_op_relu, .lowerings = {&weft_relu_with_cudnn, &weft_elementwise_generated}},
+    {.traits = WEFT_OP_ELEMENTWISE, .lowerings = {&weft_elementwise_generated}},
+    {&weft_op_chain, .lowerings = {&weft_elementwise_generated}},
+    {&weft_op_product,
+     .lowerings = {&weft_product_matvec, &weft_product_with_cublaslt, &weft_product_tiled,
+                   &weft_product_with_cublaslt_then_epilogue, &weft_product_generated},
+     .layout = {weft_product_cuda_order, weft_product_cuda_accepts}},
+    {&weft_op_conv,
+     .lowerings = {&weft_conv_depthwise, &weft_conv_with_cudnn, &weft_conv_tiled, &weft_conv_with_cudnn_then_epilogue,
+                   &weft_conv_generated},
+     WINDOW_LAYOUT},
+    {&weft_op_attention, .lowerings = {&weft_attention_by_tiles, &weft_attention_with_cudnn, &weft_attention_by_query},
+     .layout = {weft_attention_order, weft_attention_cuda_accepts}, .decomposes = weft_attention_cuda_decomposes},
+    {&weft_op_rotate, .lowerings = {&weft_rotate_generated}},
+    {&weft_op_norm, .lowerings = {&weft_norm_generated}, .decomposes = weft_norm_cuda_decomposes},
+    {&weft_op_softmax, .lowerings = {&weft_softmax_with_cudnn, &weft_softmax_generated},
+     .layout = {.order = weft_order_row_major}},
+    {&weft_op_concat, .lowerings = {&weft_concat_generated}, .decomposes = weft_concat_cuda_decomposes},
+    {&weft_op_max_pool, .lowerings = {&weft_pool_with_cudnn, &weft_pool_generated}, WINDOW_LAYOUT},
+    {&weft_op_average_pool, .lowerings = {&weft_pool_with_cudnn, &weft_pool_generated}, WINDOW_LAYOUT},
+    {&weft_op_max_pool_indices, .lowerings = {&weft_pool_generated}, WINDOW_LAYOUT},
+    {&weft_op_gather, .lowerings = {&weft_gather_generated}},
+    {&weft_op_gather_elements, .lowerings = {&weft_gather_generated}},
+    {&weft_op_gather_nd, .lowerings = {&weft_gather_generated}},
+    {&weft_op_reduce_sum, .lowerings = {&weft_reduce_generated}},
+    {&weft_op_reduce_mean, .lowerings = {&weft_reduce_generated}},
+    {&weft_op_reduce_prod, .lowerings = {&weft_reduce_generated}},
+    {&weft_op_reduce_max, .lowerings = {&weft_reduce_generated}},
+    {&weft_op_reduce_min, .lowerings = {&weft_reduce_generated}},
+    {&weft_op_resample, .lowerings = {&weft_resample_generated}},
+    {&weft_op_cumulative_sum, .lowerings = {&weft_scan_generated}},
+    {&weft_op_cumulative_product, .lowerings = {&weft_scan_generated}},
+    {&weft_op_scatter, .lowerings = {&weft_scatter_generated}},
+    {&weft_op_merge, .lowerings = {&weft_merge_generated}},
+
+    {&weft_op_memcpy, .lowerings = {&weft_native_memcpy}, WHOLE_LAYOUT},
+    {&weft_op_memset, .lowerings = {&weft_native_memset}, WHOLE_LAYOUT},
+    {&weft_op_kernel, .lowerings = {&weft_native_kernel}, WHOLE_LAYOUT},
+    {&weft_op_barrier, .lowerings = {&weft_native_barrier}},
+    {&weft_op_event_record, .lowerings = {&weft_native_event_record}},
+    {&weft_op_event_wait, .lowerings = {&weft_native_event_wait}},
+    {&weft_op_host_call, .lowerings = {&weft_native_host_call}},
+    {&weft_op_probe, .lowerings = {&weft_native_probe}, WHOLE_LAYOUT},
+    {&weft_op_child, .lowerings = {&weft_native_child}, WHOLE_LAYOUT},
+    {.traits = WEFT_OP_CONDITIONAL, .lowerings = {&weft_native_conditional}, WHOLE_LAYOUT},
+    {.traits = WEFT_OP_CUSTOM, .lowerings = {&weft_custom_captured}, WHOLE_LAYOUT},
+    {0},
+};
+
+const weft_target_t weft_cuda_target = {
+    .supports = supports,
+    .costs = {.library_call_ns = 4000,
+              .kernel_ns = 1500,
+              .crossing_ns = 1500,
+              .bytes_per_ns = 3000,
+              .half_work_per_ns = 200e3,
+              .float_work_per_ns = 30e3},
+    .wanted_passes = WEFT_WANTS_SPLIT_SUMS | WEFT_WANTS_EDGE_CASTS,
+    .compute_capability = 90,
+    .default_lanes = 8,
+    .has_programmatic_edges = true,
+};

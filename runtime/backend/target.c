@@ -1,0 +1,26 @@
+// Looking an op up in a target's table, and the layout rules that all back ends share.
+#include "runtime/backend/target.h"
+
+const weft_support_t *weft_target_support(const weft_target_t *target, const weft_op_def_t *op) {
+  const weft_support_t *row = target->supports;
+  while (row->op ? row->op != op : row->traits && !(row->traits & op->traits)) row++;
+  return row;
+}
+
+bool weft_target_accepts(const weft_target_t *target, const weft_ir_node_t *node, uint32_t operand,
+                         const weft_layout_t *layout) {
+  const weft_layout_rule_t *rule = &weft_target_support(target, node->op)->layout;
+  if (!rule->order || !weft_type_count(&layout->type)) return true;
+  return rule->accepts ? rule->accepts(node, operand, layout)
+                       : weft_layout_is_dense(layout, rule->order(node, operand));
+}
+
+weft_order_t weft_order_row_major(const weft_ir_node_t *node, uint32_t operand) {
+  (void)node, (void)operand;
+  return WEFT_ROW_MAJOR;
+}
+
+bool weft_layout_is_whole(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
+  (void)node, (void)operand;
+  return !layout->offset && weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
+}

@@ -1,0 +1,69 @@
+// What a plan is made for: how a back end runs each op, what that costs, and what its device can do.
+#pragma once
+
+#include "runtime/backend/lowering.h"
+#include "runtime/backend/variant.h"
+#include "weft/plan.h"
+
+enum { WEFT_MAX_LOWERINGS = 6 };
+
+// How an op's operands are to lie. Operands are numbered with the outputs after the inputs.
+typedef struct weft_layout_rule {
+  weft_order_t (*order)(const weft_ir_node_t *node, uint32_t operand);
+  // NULL: only a dense layout in that order will do.
+  bool (*accepts)(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
+} weft_layout_rule_t;
+
+// The layout rule of code that weft does not know: each operand is row-major, and starts its storage.
+weft_order_t weft_order_row_major(const weft_ir_node_t *node, uint32_t operand);
+bool weft_layout_is_whole(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
+#define WEFT_WHOLE_OPERANDS \
+  { weft_order_row_major, weft_layout_is_whole }
+
+// How a back end runs one op, or every op that has one of some traits.
+typedef struct weft_support {
+  const weft_op_def_t *op;
+  uint32_t traits;
+  const weft_lowering_t *lowerings[WEFT_MAX_LOWERINGS];  // In order of preference when nothing is measured.
+  weft_layout_rule_t layout;                             // Zeroed: any layout will do.
+  // For an op with an expansion that is not a composite: whether this node must run expanded.
+  bool (*decomposes)(const weft_ir_node_t *node);
+} weft_support_t;
+
+// Round figures, in nanoseconds. They only have to rank steps; a device replaces those that it times.
+typedef struct weft_costs {
+  double library_call_ns, kernel_ns;
+  double crossing_ns;  // What an edge between lanes costs over one within a lane.
+  double bytes_per_ns, half_work_per_ns, float_work_per_ns;
+} weft_costs_t;
+
+// The optional passes that gain only on some devices.
+enum { WEFT_WANTS_SPLIT_SUMS = 1 << 0, WEFT_WANTS_EDGE_CASTS = 1 << 1 };
+
+struct weft_target {
+  // The first row that matches an op is that op's. The last has neither an op nor traits, and serves all others.
+  const weft_support_t *supports;
+  weft_costs_t costs;
+  uint32_t wanted_passes;
+  uint32_t compute_capability;  // Of a GPU: 90 for sm_90.
+  uint32_t default_lanes;       // The most that the planner uses unless it is told otherwise.
+  bool has_programmatic_edges;
+  bool patches_every_step;  // Otherwise only its kernels can be pointed at other memory.
+
+  // Optional. May replace each step's lowering and cost, and sets its choice and workspace.
+  weft_status_t (*select)(void *device, weft_plan_t *plan);
+  void *device;
+  weft_plan_variant_t variant;
+};
+
+const weft_support_t *weft_target_support(const weft_target_t *target, const weft_op_def_t *op);
+
+// Lowering `index` of the node's op. NULL past the last.
+static inline const weft_lowering_t *weft_target_lowering(const weft_target_t *target, const weft_ir_node_t *node,
+                                                          int index) {
+  return weft_target_support(target, node->op)->lowerings[index];
+}
+
+// The node can work on an operand that lies so.
+bool weft_target_accepts(const weft_target_t *target, const weft_ir_node_t *node, uint32_t operand,
+                         const weft_layout_t *layout);
