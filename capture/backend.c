@@ -6,19 +6,6 @@
 #include "capture/gpu/gpu.h"
 #include "capture/launch/queue.h"
 
-// Destroying a library's handle synchronises the device, which would spoil a capture by any engine of the process.
-static pthread_rwlock_t captures = PTHREAD_RWLOCK_INITIALIZER;
-
-void weft_gpu_lock_capture(weft_gpu_t *gpu) {
-  pthread_mutex_lock(&gpu->capture_lock);
-  pthread_rwlock_rdlock(&captures);
-}
-
-void weft_gpu_unlock_capture(weft_gpu_t *gpu) {
-  pthread_rwlock_unlock(&captures);
-  pthread_mutex_unlock(&gpu->capture_lock);
-}
-
 static weft_status_t find_gpu(uint32_t index) {
   int count = 0;
   cudaError_t result = cudaGetDeviceCount(&count);
@@ -97,11 +84,11 @@ static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_
 static void cuda_close(void *device) {
   weft_gpu_t *gpu = device;
   weft_gpu_visit_t previous = weft_gpu_enter(gpu);
-  pthread_rwlock_wrlock(&captures);
+  weft_gpu_exclude_captures();
   weft_choices_clear(&gpu->choices);
   weft_programs_clear(&gpu->programs);
   close_libraries(gpu);
-  pthread_rwlock_unlock(&captures);
+  weft_gpu_allow_captures();
   weft_gpu_leave(gpu, previous);
   weft_pool_clear(&gpu->pool);
   pthread_mutex_destroy(&gpu->capture_lock);

@@ -46,6 +46,13 @@ typedef struct weft_gpu {
 void weft_gpu_lock_capture(weft_gpu_t *gpu);
 void weft_gpu_unlock_capture(weft_gpu_t *gpu);
 
+// Between these, no engine of the process captures, so the thread may make calls that synchronise the device.
+void weft_gpu_exclude_captures(void);
+void weft_gpu_allow_captures(void);
+
+// Records the second event, waits for the stream, and gives the time since the first.
+weft_status_t weft_gpu_finish_timing(cudaStream_t stream, const cudaEvent_t *events, double *out_microseconds);
+
 // Launches between two events, waits, and gives the time between them.
 weft_status_t weft_gpu_time(cudaGraphExec_t executable, cudaStream_t stream, const cudaEvent_t *events,
                             double *out_microseconds);

@@ -1,8 +1,9 @@
 // Leaving a program's source where a profiler can find it by its line info.
 #include <stdlib.h>
 
-#include "capture/launch/profile.h"
+#include "capture/kernels/dump_source.h"
 #include "runtime/base/atomic_file.h"
+#include "runtime/base/table.h"
 
 weft_status_t weft_source_keep(const char *source, weft_pool_t *pool, const char **name) {
   const char *folder = getenv("WEFT_SOURCE_DIR");

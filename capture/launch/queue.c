@@ -196,26 +196,11 @@ weft_status_t weft_queue_launch(void *opaque, weft_executable_t *executable, wef
   return status;
 }
 
-static weft_status_t finish_timing(cudaStream_t stream, const cudaEvent_t *events, double *out_microseconds) {
-  float milliseconds = 0;
-  WEFT_TRY(weft_gpu_finish(stream, WEFT_CUDA(cudaEventRecord(events[1], stream))));
-  WEFT_TRY_CUDA(cudaEventElapsedTime(&milliseconds, events[0], events[1]));
-  *out_microseconds = 1e3 * milliseconds;
-  return WEFT_OK;
-}
-
-weft_status_t weft_gpu_time(cudaGraphExec_t executable, cudaStream_t stream, const cudaEvent_t *events,
-                            double *out_microseconds) {
-  WEFT_TRY_CUDA(cudaEventRecord(events[0], stream));
-  WEFT_TRY_CUDA(cudaGraphLaunch(executable, stream));
-  return finish_timing(stream, events, out_microseconds);
-}
-
 static weft_status_t time_launch(queue_t *queue, const weft_gpu_executable_t *executable, double *out_microseconds) {
   WEFT_TRY(move_to(queue, queue->stream));
   WEFT_TRY_CUDA(cudaEventRecord(queue->events[0], queue->stream));
   WEFT_TRY(weft_executable_launch(executable, queue->stream));
-  return finish_timing(queue->stream, queue->events, out_microseconds);
+  return weft_gpu_finish_timing(queue->stream, queue->events, out_microseconds);
 }
 
 weft_status_t weft_queue_time(void *opaque, weft_executable_t *executable, double *out_microseconds) {
