@@ -2,16 +2,6 @@
 #include "runtime/ir/graph/signature.h"
 #include "runtime/session/session.h"
 
-weft_status_t weft_refuse_shapes(const weft_session_t *session, const weft_tensor_t *inputs, const char *verb) {
-  const weft_graph_t *graph = session->engine->graph;
-  weft_set_error("no bucket %s", verb);
-  for (size_t i = 0; i < graph->inputs.count; i++) {
-    weft_set_error("%s%s \"%s\" %s", weft_last_error(), i ? "," : "", graph->inputs.items[i].name,
-                   WEFT_SHOW(NULL, &inputs[i].type));
-  }
-  return WEFT_ERROR_NO_BUCKET;
-}
-
 // The inputs as a plan's key sees them: only one that decides a shape has data.
 static weft_status_t copy_inputs(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_pool_t *pool,
                                  weft_tensor_t **out_copies) {

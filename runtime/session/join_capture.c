@@ -1,11 +1,5 @@
-// Lending a prepared plan to a graph that the caller is capturing, and keeping a session for as long as that graph
-// lives. CUDA reports the graph's end on a thread that may not call CUDA, so the freeing is left to a later call.
-#include "runtime/base/context.h"
+// Launching into a stream that the caller is capturing, whose graph then holds a reference to the instance.
 #include "runtime/session/session.h"
-
-// Destroyed sessions that some graph still points into. Their engines may be gone too, so nothing else could own them.
-static weft_session_t *orphans;
-static pthread_mutex_t orphans_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const weft_ir_node_t *find_conditional(const weft_plan_t *plan) {
   const weft_ir_node_t *found = NULL;
@@ -32,42 +26,4 @@ weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream) {
   WEFT_TRY(weft_session_load(session));
   atomic_fetch_add(&prepared->loans, 1);
   return session->engine->backend->join(session->queue, prepared->executable, stream, give_back, prepared);
-}
-
-static bool is_lent(const weft_session_t *session) {
-  const weft_prepared_t *prepared = session->prepared;
-  while (prepared && !atomic_load(&prepared->loans)) prepared = prepared->next;
-  return prepared;
-}
-
-bool weft_session_outlives_owner(weft_session_t *session) {
-  if (!is_lent(session)) return false;
-  weft_context_retain(session->engine->context);
-  pthread_mutex_lock(&orphans_lock);
-  session->next_orphan = orphans;
-  orphans = session;
-  pthread_mutex_unlock(&orphans_lock);
-  return true;
-}
-
-// NULL if every orphan is still lent. Those passed over are counted.
-static weft_session_t *take_orphan(size_t *out_left) {
-  *out_left = 0;
-  pthread_mutex_lock(&orphans_lock);
-  weft_session_t **link = &orphans;
-  for (; *link && is_lent(*link); link = &(*link)->next_orphan) ++*out_left;
-  weft_session_t *session = *link;
-  if (session) *link = session->next_orphan;
-  pthread_mutex_unlock(&orphans_lock);
-  return session;
-}
-
-size_t weft_collect(void) {
-  size_t left;
-  for (weft_session_t *session; (session = take_orphan(&left));) {
-    weft_context_t *context = (weft_context_t *)session->engine->context;
-    weft_session_free(session);
-    weft_context_destroy(context);
-  }
-  return left;
 }

@@ -1,6 +1,13 @@
 // A session's lifetime, and launching.
 #include "runtime/session/session.h"
 
+#include "runtime/base/context.h"
+
+// Destroyed sessions that some graph still points into. Their engines may be gone too, so nothing else could own them.
+// CUDA reports a graph's end on a thread that may not call CUDA, so the freeing is left to a later call.
+static weft_session_t *orphans;
+static pthread_mutex_t orphans_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static weft_status_t set_up(weft_session_t *session) {
   weft_engine_t *engine = session->engine;
   weft_pool_t *pool = &session->pool;
@@ -37,14 +44,8 @@ weft_status_t weft_session_create(weft_engine_t *engine, weft_session_t **out_se
   return WEFT_OK;
 }
 
-void weft_session_destroy(weft_session_t *session) {
-  if (!session) return;
-  if (session->queue) weft_session_settle(session);
-  if (!weft_session_outlives_owner(session)) weft_session_free(session);
-  weft_collect();
-}
-
-void weft_session_free(weft_session_t *session) {
+// Nothing may be in flight, and no plan lent.
+static void free_session(weft_session_t *session) {
   weft_engine_t *engine = session->engine;
   while (session->prepared) {
     weft_prepared_t *prepared = session->prepared;
@@ -62,6 +63,52 @@ void weft_session_free(weft_session_t *session) {
   weft_pool_clear(&session->pool);
   weft_release(engine->context, session);
   weft_engine_destroy(engine);
+}
+
+static bool is_lent(const weft_session_t *session) {
+  const weft_prepared_t *prepared = session->prepared;
+  while (prepared && !atomic_load(&prepared->loans)) prepared = prepared->next;
+  return prepared;
+}
+
+// True if some plan is lent. Then weft_collect() will free the session.
+static bool outlives_owner(weft_session_t *session) {
+  if (!is_lent(session)) return false;
+  weft_context_retain(session->engine->context);
+  pthread_mutex_lock(&orphans_lock);
+  session->next_orphan = orphans;
+  orphans = session;
+  pthread_mutex_unlock(&orphans_lock);
+  return true;
+}
+
+// NULL if every orphan is still lent. Those passed over are counted.
+static weft_session_t *take_orphan(size_t *out_left) {
+  *out_left = 0;
+  pthread_mutex_lock(&orphans_lock);
+  weft_session_t **link = &orphans;
+  for (; *link && is_lent(*link); link = &(*link)->next_orphan) ++*out_left;
+  weft_session_t *session = *link;
+  if (session) *link = session->next_orphan;
+  pthread_mutex_unlock(&orphans_lock);
+  return session;
+}
+
+size_t weft_collect(void) {
+  size_t left;
+  for (weft_session_t *session; (session = take_orphan(&left));) {
+    weft_context_t *context = (weft_context_t *)session->engine->context;
+    free_session(session);
+    weft_context_destroy(context);
+  }
+  return left;
+}
+
+void weft_session_destroy(weft_session_t *session) {
+  if (!session) return;
+  if (session->queue) weft_session_settle(session);
+  if (!outlives_owner(session)) free_session(session);
+  weft_collect();
 }
 
 weft_status_t weft_session_require_prepared(const weft_session_t *session) {
@@ -92,14 +139,6 @@ weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream)
   }
   session->has_results = true;
   return WEFT_OK;
-}
-
-weft_status_t weft_session_wait(weft_session_t *session) {
-  WEFT_REQUIRE_SESSION(session);
-  weft_status_t status = weft_session_settle(session);
-  if (status == WEFT_OK) status = session->engine->backend->take_fault(session->queue);
-  if (status != WEFT_OK && status != WEFT_ERROR_ARGUMENT) session->has_results = false;
-  return status;
 }
 
 weft_status_t weft_session_run(weft_session_t *session) {

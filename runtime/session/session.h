@@ -95,9 +95,6 @@ weft_status_t weft_session_require_prepared(const weft_session_t *session);
 // Waits for the launches so far, and hands their outputs to pageable memory. A fault stays on record.
 weft_status_t weft_session_settle(weft_session_t *session);
 
-// Frees it at once. Nothing may be in flight, and no plan lent.
-void weft_session_free(weft_session_t *session);
-
 // The name of an input's or an output's slot.
 const char *weft_slot_name(const weft_session_t *session, size_t slot);
 
@@ -137,6 +134,3 @@ weft_status_t weft_session_load(weft_session_t *session);
 
 // Launches into a stream that is being captured.
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream);
-
-// True if some plan is lent. Then weft_collect() will free the session.
-bool weft_session_outlives_owner(weft_session_t *session);

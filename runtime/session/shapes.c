@@ -69,6 +69,16 @@ weft_status_t weft_session_refresh(weft_session_t *session) {
   return status;
 }
 
+weft_status_t weft_refuse_shapes(const weft_session_t *session, const weft_tensor_t *inputs, const char *verb) {
+  const weft_graph_t *graph = session->engine->graph;
+  weft_set_error("no bucket %s", verb);
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    weft_set_error("%s%s \"%s\" %s", weft_last_error(), i ? "," : "", graph->inputs.items[i].name,
+                   WEFT_SHOW(NULL, &inputs[i].type));
+  }
+  return WEFT_ERROR_NO_BUCKET;
+}
+
 static weft_status_t switch_shape(weft_session_t *session) {
   const weft_graph_t *graph = session->engine->graph;
   for (size_t i = 0; i < graph->inputs.count; i++) {
