@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "runtime/backend/backend.h"
+#include "runtime/ir/api/match_weights.h"
 #include "runtime/plan/plan.h"
 #include "runtime/tuning/tuner.h"
 
@@ -89,3 +90,6 @@ weft_status_t weft_constants_acquire(weft_engine_t *engine, void *queue, weft_co
 
 // Accepts NULL.
 void weft_constant_release(weft_engine_t *engine, weft_constant_t *constant);
+
+// As weft_graph_replace(), for the weights that the engine's plans use.
+weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *replacement);

@@ -14,22 +14,6 @@ weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *i
   return status;
 }
 
-void weft_compiled_release(weft_engine_t *engine, weft_compiled_t *compiled) {
-  if (!compiled) return;
-  pthread_mutex_lock(&engine->lock);
-  bool is_last = --compiled->references == 0;
-  if (is_last) {
-    weft_compiled_t **link = &engine->alive;
-    while (*link != compiled) link = &(*link)->next_alive;
-    *link = compiled->next_alive;
-  }
-  pthread_mutex_unlock(&engine->lock);
-  if (!is_last) return;
-  for (size_t i = 0; i < compiled->plan->constants.count; i++) weft_constant_release(engine, compiled->constants[i]);
-  weft_plan_destroy(compiled->plan);
-  weft_release(engine->context, compiled);
-}
-
 // The caller holds the lock.
 static weft_compiled_t *bring_to_front(weft_engine_t *engine, const weft_digest_t *key) {
   weft_compiled_t **link = &engine->cache;
@@ -84,53 +68,6 @@ static void insert(weft_engine_t *engine, weft_compiled_t *compiled) {
     weft_compiled_release(engine, evicted);
     evicted = next;
   }
-}
-
-weft_target_t weft_engine_target(const weft_engine_t *engine, weft_plan_variant_t variant) {
-  weft_target_t target = *engine->kind->target;
-  target.device = engine->device;
-  target.variant = variant;
-  engine->backend->adapt(engine->device, &target);
-  return target;
-}
-
-// A step also counts for what it takes in one session's executable, which nothing can measure on a GPU.
-static size_t host_bytes(const weft_plan_t *plan) {
-  enum { EXECUTABLE_BYTES_PER_STEP = 2048 };
-  size_t bytes = sizeof *plan + plan->pool.bytes + sizeof *plan->graph + plan->graph->pool.bytes;
-  for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
-    bytes += EXECUTABLE_BYTES_PER_STEP;
-    for (int i = 0; i < WEFT_MAX_REGIONS && step->regions[i]; i++) bytes += host_bytes(step->regions[i]);
-  }
-  return bytes;
-}
-
-weft_status_t weft_compiled_create(weft_engine_t *engine, void *queue, const weft_tensor_t *inputs,
-                                   weft_plan_variant_t variant, weft_compiled_t **out_compiled) {
-  *out_compiled = NULL;
-  weft_target_t target = weft_engine_target(engine, variant);
-  weft_plan_t *plan;
-  WEFT_TRY(weft_plan_compile(engine->graph, &engine->options, inputs, &target, &plan));
-  weft_compiled_t *compiled =
-      weft_allocate(engine->context, 1, sizeof *compiled + plan->constants.count * sizeof(weft_constant_t *));
-  if (!compiled) {
-    weft_plan_destroy(plan);
-    return WEFT_ERROR_MEMORY;
-  }
-  compiled->references = 1;
-  compiled->plan = plan;
-  compiled->bytes = sizeof *compiled + host_bytes(plan);
-  pthread_mutex_lock(&engine->lock);
-  compiled->next_alive = engine->alive;
-  engine->alive = compiled;
-  pthread_mutex_unlock(&engine->lock);
-  weft_status_t status = weft_constants_acquire(engine, queue, compiled);
-  if (status != WEFT_OK) {
-    weft_compiled_release(engine, compiled);
-    return status;
-  }
-  *out_compiled = compiled;
-  return WEFT_OK;
 }
 
 static weft_status_t compile(weft_engine_t *engine, void *queue, const weft_digest_t *key, const weft_tensor_t *inputs,

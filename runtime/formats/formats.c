@@ -2,7 +2,6 @@
 #include "weft/formats.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/engine/engine.h"
 #include "runtime/formats/keep.h"
 #include "runtime/formats/npy.h"
 #include "runtime/formats/onnx/onnx.h"
@@ -86,21 +85,6 @@ weft_status_t weft_graph_save(const weft_graph_t *graph, const char *path) {
   WEFT_REQUIRE(path, WEFT_ERROR_ARGUMENT, "path is NULL");
   WEFT_TRY(weft_graph_report(graph));
   return weft_file_write(path, graph, &graph->tuning, WEFT_FILE_CHUNK_BYTES);
-}
-
-weft_status_t weft_engine_save(weft_engine_t *engine, const char *path) {
-  WEFT_REQUIRE(engine && path, WEFT_ERROR_ARGUMENT, "engine or path is NULL");
-  weft_pool_t pool = {.context = engine->context};
-  weft_tuning_list_t tuning = {.targets.pool = &pool};
-  weft_graph_t *graph = NULL;  // A copy, so that weights may be replaced while it is written.
-  pthread_mutex_lock(&engine->compile_lock);
-  weft_status_t status = weft_tuning_merge(&tuning, &engine->tuner.used);
-  if (status == WEFT_OK) status = weft_graph_copy(engine->graph, &graph);
-  pthread_mutex_unlock(&engine->compile_lock);
-  if (status == WEFT_OK) status = weft_file_write(path, graph, &tuning, WEFT_FILE_CHUNK_BYTES);
-  weft_graph_destroy(graph);
-  weft_pool_clear(&pool);
-  return status;
 }
 
 weft_status_t weft_tensor_load(const char *path, weft_tensor_t *out_tensor) {

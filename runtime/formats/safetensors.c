@@ -5,8 +5,6 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "runtime/engine/engine.h"
-#include "runtime/ir/api/match_weights.h"
 #include "runtime/ir/tensor/type.h"
 
 #define REQUIRE_FORMAT(condition, ...) WEFT_REQUIRE(condition, WEFT_ERROR_FORMAT, __VA_ARGS__)
@@ -239,9 +237,8 @@ weft_value_t weft_graph_map_weight(weft_graph_t *graph, const weft_safetensors_t
 
 // Replacing weights
 
-// After any result, close the file.
-static weft_status_t offer(const weft_context_t *context, const char *path, weft_safetensors_t **out_file,
-                           weft_replacement_t *replacement) {
+weft_status_t weft_safetensors_offer(const weft_context_t *context, const char *path, weft_safetensors_t **out_file,
+                                     weft_replacement_t *replacement) {
   WEFT_TRY(weft_safetensors_open(context, path, out_file));
   weft_safetensors_t *file = *out_file;
   weft_weight_t *weights = WEFT_NEW(&file->pool, weft_weight_t, file->count);
@@ -258,17 +255,8 @@ static weft_status_t offer(const weft_context_t *context, const char *path, weft
 weft_status_t weft_graph_load_weights(weft_graph_t *graph, const char *path, char **out_misfits) {
   weft_safetensors_t *file;
   weft_replacement_t replacement = {0};
-  weft_status_t status = offer(graph ? graph->pool.context : NULL, path, &file, &replacement);
+  weft_status_t status = weft_safetensors_offer(graph ? graph->pool.context : NULL, path, &file, &replacement);
   if (status == WEFT_OK) status = weft_graph_replace(graph, &replacement);
-  weft_safetensors_close(file);
-  return weft_replacement_finish(&replacement, status, out_misfits);
-}
-
-weft_status_t weft_engine_load_weights(weft_engine_t *engine, const char *path, char **out_misfits) {
-  weft_safetensors_t *file;
-  weft_replacement_t replacement = {0};
-  weft_status_t status = offer(engine ? engine->context : NULL, path, &file, &replacement);
-  if (status == WEFT_OK) status = weft_engine_replace(engine, &replacement);
   weft_safetensors_close(file);
   return weft_replacement_finish(&replacement, status, out_misfits);
 }

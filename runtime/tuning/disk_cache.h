@@ -2,7 +2,8 @@
 // Whatever goes wrong with it is only a miss.
 #pragma once
 
-#include "runtime/tuning/tuner.h"
+#include "runtime/base/digest.h"
+#include "runtime/ir/graph/graph.h"
 
 enum {
   WEFT_DISK_MOST_RESULTS = 4096,         // In one entry.

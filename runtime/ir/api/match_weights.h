@@ -30,6 +30,5 @@ weft_status_t weft_replacement_match(weft_replacement_t *replacement, const weft
 // Frees it, and passes `status` on. Any misfits become the thread's message, and `out_misfits` unless that is NULL.
 weft_status_t weft_replacement_finish(weft_replacement_t *replacement, weft_status_t status, char **out_misfits);
 
-// Each of these matches and applies.
+// Matches, and then applies.
 weft_status_t weft_graph_replace(weft_graph_t *graph, weft_replacement_t *replacement);
-weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *replacement);
