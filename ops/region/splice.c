@@ -2,7 +2,7 @@
 #include "ops/region/splice.h"
 
 #include "runtime/ir/build/expand.h"
-#include "runtime/passes/passes.h"
+#include "runtime/ir/build/shape_inputs.h"
 
 enum { MOST_UNROLLED_NODES = 1 << 17 };
 

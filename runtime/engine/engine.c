@@ -2,10 +2,11 @@
 #include "runtime/engine/engine.h"
 
 #include "runtime/base/context.h"
-#include "runtime/ir/api/boundary.h"
+#include "runtime/ir/api/seal.h"
 #include "runtime/ir/api/weights.h"
+#include "runtime/ir/build/region.h"
+#include "runtime/ir/build/shape_inputs.h"
 #include "runtime/ir/graph/builtin.h"
-#include "runtime/passes/passes.h"
 
 static weft_status_t open_kind(weft_engine_t *engine, const weft_device_kind_t *kind) {
   if (engine->device) engine->backend->close(engine->device);

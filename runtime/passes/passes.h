@@ -22,9 +22,6 @@ weft_status_t weft_join_in_place(weft_graph_t *graph, const weft_target_t *targe
 // Each element of its output follows from its inputs' at the same position.
 bool weft_node_works_by_position(const weft_ir_node_t *node);
 
-// Marks, by id, the values whose elements decide a shape. NULL when out of memory.
-bool *weft_find_shape_deciders(const weft_graph_t *graph, weft_pool_t *pool);
-
 // The result has static types and a view for every value, and refers to the nodes of `graph`, which must outlive it.
 weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *options, const weft_target_t *target,
                               const weft_tensor_t *inputs, weft_graph_t **out_graph);

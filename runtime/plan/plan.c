@@ -2,7 +2,7 @@
 #include "runtime/plan/plan.h"
 
 #include "runtime/backend/backend.h"
-#include "runtime/ir/api/boundary.h"
+#include "runtime/ir/api/seal.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
 

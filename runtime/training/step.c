@@ -2,7 +2,7 @@
 #include "runtime/training/step.h"
 
 #include "runtime/ir/api/weights.h"
-#include "runtime/passes/passes.h"
+#include "runtime/ir/build/shape_inputs.h"
 #include "weft/gradient.h"
 
 void weft_training_make_state(weft_training_step_t *step, weft_ir_value_t *weight) {

@@ -1,7 +1,7 @@
 // A trainer's lifetime.
 #include "runtime/training/trainer.h"
 
-#include "runtime/ir/api/boundary.h"
+#include "runtime/ir/api/seal.h"
 #include "runtime/training/options.h"
 #include "runtime/training/step.h"
 

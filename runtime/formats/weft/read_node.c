@@ -1,6 +1,7 @@
 // Turning one record into a node.
 #include "runtime/formats/weft/loader.h"
 #include "runtime/ir/api/edit.h"
+#include "runtime/ir/api/seal.h"
 #include "runtime/ir/build/region.h"
 
 enum { DROPOUT_MODE = 2, DROPOUT_SEED, DROPOUT_INPUTS };

@@ -1,11 +1,11 @@
-// A user's graph made ready for compiling: valid, with its whole boundary declared, and no longer the caller's.
+// Which of a user's values are a graph's inputs and outputs.
 #pragma once
 
 #include "runtime/ir/graph/graph.h"
 #include "weft/boundary.h"
 
-// Validates the graph, and gives a copy that declares the inputs and outputs that it leaves to be classified.
-weft_status_t weft_graph_seal(const weft_graph_t *graph, weft_graph_t **out_graph);
+// As weft_graph_classify(), with the lists in `pool`.
+weft_status_t weft_boundary_find(const weft_graph_t *graph, weft_pool_t *pool, weft_boundary_t *out_boundary);
 
 // Marks, by id, each first value of an owned buffer that a node reads before any `init`. NULL when out of memory.
 bool *weft_find_uninitialized(const weft_graph_t *graph, weft_pool_t *pool);

@@ -1,6 +1,5 @@
 // Copying a graph, id for id.
 #include "runtime/ir/api/edit.h"
-#include "runtime/ir/api/weights.h"
 #include "runtime/ir/graph/metadata.h"
 #include "weft/queries.h"
 
@@ -64,28 +63,14 @@ static weft_status_t copy_contents(const weft_graph_t *graph, weft_graph_t *copy
   return weft_graph_report(copy);
 }
 
-static weft_status_t copy_graph(const weft_graph_t *graph, bool keeps_handles, weft_graph_t **out_graph) {
+weft_status_t weft_graph_copy_exactly(const weft_graph_t *graph, weft_graph_t **out_graph) {
   *out_graph = NULL;
   WEFT_TRY(weft_graph_report(graph));
   WEFT_TRY(weft_graph_create(graph->pool.context, out_graph));
   weft_status_t status = copy_contents(graph, *out_graph);
-  if (status == WEFT_OK && graph->has_handles && !keeps_handles) status = weft_graph_remove_handles(*out_graph);
   if (status != WEFT_OK) {
     weft_graph_destroy(*out_graph);
     *out_graph = NULL;
   }
   return status;
-}
-
-weft_status_t weft_graph_copy(const weft_graph_t *graph, weft_graph_t **out_graph) {
-  return copy_graph(graph, false, out_graph);
-}
-
-weft_status_t weft_graph_copy_exactly(const weft_graph_t *graph, weft_graph_t **out_graph) {
-  return copy_graph(graph, true, out_graph);
-}
-
-weft_status_t weft_graph_clone(const weft_graph_t *graph, weft_graph_t **out_graph) {
-  WEFT_REQUIRE(out_graph, WEFT_ERROR_ARGUMENT, "out_graph is NULL");
-  return weft_graph_copy(graph, out_graph);
 }

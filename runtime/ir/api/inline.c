@@ -1,6 +1,6 @@
 // Adding the nodes of one user's graph to another.
-#include "runtime/ir/api/boundary.h"
 #include "runtime/ir/api/edit.h"
+#include "runtime/ir/api/seal.h"
 #include "runtime/ir/graph/signature.h"
 #include "weft/gradient.h"
 #include "weft/nodes.h"

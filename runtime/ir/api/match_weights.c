@@ -1,8 +1,8 @@
 // Checking and converting new weights, and saying what is wrong with each that does not fit.
 #include "runtime/ir/api/match_weights.h"
 
+#include "runtime/ir/build/shape_inputs.h"
 #include "runtime/ir/tensor/array.h"
-#include "runtime/passes/passes.h"
 
 // Matching
 

@@ -2,6 +2,7 @@
 #include "weft/nodes.h"
 
 #include "runtime/ir/api/edit.h"
+#include "runtime/ir/api/seal.h"
 #include "runtime/ir/build/region.h"
 #include "weft/boundary.h"
 

@@ -54,6 +54,26 @@ static weft_status_t check_cycles(validation_t *self) {
   return WEFT_OK;
 }
 
+bool *weft_find_uninitialized(const weft_graph_t *graph, weft_pool_t *pool) {
+  bool *is_uninitialized = WEFT_NEW(pool, bool, graph->values.count + 1);
+  bool *is_initialized = WEFT_NEW(pool, bool, graph->values.count + 1);
+  if (!is_uninitialized || !is_initialized) return NULL;
+  for (size_t n = 0; n < graph->nodes.count; n++) {
+    const weft_ir_node_t *node = graph->nodes.items[n];
+    for (uint32_t i = 0; i < node->input_count; i++) {
+      const weft_ir_value_t *input = node->inputs[i];
+      if (!input || input->kind != WEFT_VALUE_BUFFER || weft_use_of(node, i) == WEFT_USE_WRITE) continue;
+      is_initialized[input->id] |= node->op == &weft_op_init;
+      is_uninitialized[input->id] |= !is_initialized[input->id];
+    }
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    const weft_ir_value_t *output = graph->outputs.items[i].value;
+    is_uninitialized[output->id] |= output->kind == WEFT_VALUE_BUFFER && !is_initialized[output->id];
+  }
+  return is_uninitialized;
+}
+
 // With no input declared, the uninitialised values are the inputs, but an output alone does not make one.
 static weft_status_t check_dependencies(validation_t *self) {
   const weft_graph_t *graph = self->graph;

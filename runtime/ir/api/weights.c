@@ -1,7 +1,8 @@
-// Walking a graph's named weights, and exchanging their blobs.
+// Walking a graph's named weights, exchanging their blobs, and copying a graph with its weights as they are now.
 #include "runtime/ir/api/weights.h"
 
 #include "runtime/ir/build/region.h"
+#include "weft/queries.h"
 
 // Visiting
 
@@ -190,6 +191,17 @@ static weft_blob_t *choose_contents(void *user, const weft_ir_value_t *weight) {
   return weight->blob->is_handle ? weft_handle_contents(weight->blob) : weight->blob;
 }
 
-weft_status_t weft_graph_remove_handles(weft_graph_t *graph) {
-  return weft_graph_exchange_weights(graph, choose_contents, NULL);
+weft_status_t weft_graph_copy(const weft_graph_t *graph, weft_graph_t **out_graph) {
+  WEFT_TRY(weft_graph_copy_exactly(graph, out_graph));
+  weft_status_t status = graph->has_handles ? weft_graph_exchange_weights(*out_graph, choose_contents, NULL) : WEFT_OK;
+  if (status != WEFT_OK) {
+    weft_graph_destroy(*out_graph);
+    *out_graph = NULL;
+  }
+  return status;
+}
+
+weft_status_t weft_graph_clone(const weft_graph_t *graph, weft_graph_t **out_graph) {
+  WEFT_REQUIRE(out_graph, WEFT_ERROR_ARGUMENT, "out_graph is NULL");
+  return weft_graph_copy(graph, out_graph);
 }

@@ -1,7 +1,6 @@
 // The rules of nesting.
 #include "runtime/ir/build/region.h"
 
-#include "runtime/ir/api/boundary.h"
 #include "runtime/ir/graph/builtin.h"
 
 // Each use of a region is planned apart, so a graph that uses the one before it twice doubles the work.
@@ -58,12 +57,6 @@ void weft_region_survey(weft_graph_t *region) {
     add_contents(&region->contents, own);
     for (int i = 0; i < WEFT_MAX_REGIONS; i++) add_contents(&region->contents, contents_of(node->regions[i]));
   }
-}
-
-weft_status_t weft_region_seal(const weft_graph_t *graph, weft_graph_t **out_region) {
-  WEFT_TRY(weft_graph_seal(graph, out_region));
-  weft_region_survey(*out_region);
-  return WEFT_OK;
 }
 
 static weft_status_t check_region(const weft_ir_node_t *node, const weft_graph_t *region) {

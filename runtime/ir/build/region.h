@@ -5,9 +5,6 @@
 
 enum { WEFT_MAX_NESTING = 32 };
 
-// As weft_graph_seal(), and fills in the contents.
-weft_status_t weft_region_seal(const weft_graph_t *graph, weft_graph_t **out_region);
-
 // Fills in `contents`, which a copy of a region lacks.
 void weft_region_survey(weft_graph_t *region);
 

@@ -128,3 +128,10 @@ const char *weft_graph_symbol_name(const weft_graph_t *graph, int64_t dim) {
   if (!graph || dim >= WEFT_DIM_UNKNOWN || dim < -1 - (int64_t)graph->symbols.count) return NULL;
   return graph->symbols.items[-2 - dim];
 }
+
+weft_label_t weft_type_label(const weft_graph_t *graph, const weft_type_t *type) {
+  const char *symbols[WEFT_MAX_RANK] = {0};
+  for (int32_t i = 0; i < WEFT_MIN(type->rank, WEFT_MAX_RANK); i++)
+    symbols[i] = weft_graph_symbol_name(graph, type->dims[i]);
+  return weft_type_spell(type, symbols);
+}

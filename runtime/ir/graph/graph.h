@@ -185,7 +185,7 @@ weft_notes_t *weft_notes_of(weft_graph_t *graph, weft_ir_node_t *node);
 // Its notes, or empty ones if it has none or is NULL.
 const weft_notes_t *weft_notes_read(const weft_ir_node_t *node);
 
-// Gives a node the notes of one in another graph, except for control edges.
+// Gives a node that has no notes those of one in another graph, except for control edges.
 void weft_notes_copy(weft_graph_t *graph, weft_ir_node_t *node, const weft_notes_t *notes);
 
 // The value's name in quotes, or else its id as #7.

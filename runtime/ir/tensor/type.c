@@ -78,7 +78,8 @@ weft_status_t weft_type_check(const weft_type_t *type) {
                (int)type->dtype);
   WEFT_REQUIRE(type->rank >= WEFT_RANK_UNKNOWN && type->rank <= WEFT_MAX_RANK, WEFT_ERROR_UNSUPPORTED,
                "rank %d is outside 0 to %d", type->rank, WEFT_MAX_RANK);
-  WEFT_REQUIRE(!is_too_large(type), WEFT_ERROR_UNSUPPORTED, "%s has over 2^48 elements", WEFT_SHOW(NULL, type));
+  WEFT_REQUIRE(!is_too_large(type), WEFT_ERROR_UNSUPPORTED, "%s has over 2^48 elements",
+               weft_type_spell(type, NULL).text);
   return WEFT_OK;
 }
 
@@ -86,7 +87,7 @@ weft_status_t weft_tensor_check(const weft_tensor_t *tensor) {
   WEFT_REQUIRE(tensor, WEFT_ERROR_ARGUMENT, "the tensor is NULL");
   WEFT_TRY(weft_type_check(&tensor->type));
   WEFT_REQUIRE(weft_type_is_static(&tensor->type), WEFT_ERROR_ARGUMENT, "a tensor cannot have the open type %s",
-               WEFT_SHOW(NULL, &tensor->type));
+               weft_type_spell(&tensor->type, NULL).text);
   WEFT_REQUIRE(tensor->data || !weft_type_count(&tensor->type), WEFT_ERROR_ARGUMENT, "the tensor's data is NULL");
   return WEFT_OK;
 }
@@ -138,12 +139,12 @@ weft_status_t weft_axis_resolve(int64_t axis, int32_t rank, int32_t *out_axis) {
   return WEFT_OK;
 }
 
-weft_label_t weft_type_label(const weft_graph_t *graph, const weft_type_t *type) {
+weft_label_t weft_type_spell(const weft_type_t *type, const char *const *symbols) {
   weft_label_t label;
   char *at = label.text;
   at += sprintf(at, "%s[%s", weft_dtype_name(type->dtype), type->rank < 0 ? "..." : "");
   for (int32_t i = 0; i < WEFT_MIN(type->rank, WEFT_MAX_RANK); i++) {
-    const char *symbol = weft_graph_symbol_name(graph, type->dims[i]);
+    const char *symbol = symbols ? symbols[i] : NULL;
     if (i) *at++ = ',';
     if (type->dims[i] >= 0) {
       at += sprintf(at, "%" PRId64, type->dims[i]);

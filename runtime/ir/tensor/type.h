@@ -66,3 +66,6 @@ void weft_type_append_key(const weft_type_t *type, weft_text_t *key);
 
 // Turns a possibly negative axis into an index below `rank`, or fails.
 weft_status_t weft_axis_resolve(int64_t axis, int32_t rank, int32_t *out_axis);
+
+// As weft_type_label(). `symbols` is NULL, or has for each axis the name of its dimension or NULL.
+weft_label_t weft_type_spell(const weft_type_t *type, const char *const *symbols);
