@@ -6,24 +6,6 @@
 
 enum { SHOWN_ORIGINS = 12 };
 
-weft_type_t inspected_input_type(const job_t *job, const weft_plan_t *plan, size_t index) {
-  return plan ? job->inputs.tensors[index].type : weft_value_type(job->graph, weft_graph_input_at(job->graph, index));
-}
-
-weft_type_t inspected_output_type(const job_t *job, const weft_plan_t *plan, size_t index) {
-  return plan ? weft_plan_info(plan)->output_types[index]
-              : weft_value_type(job->graph, weft_graph_output_at(job->graph, index));
-}
-
-uint64_t weight_bytes(const weft_graph_t *graph) {
-  uint64_t bytes = 0;
-  for (weft_value_t value = 1; value <= weft_graph_value_count(graph); value++) {
-    weft_type_t type = weft_value_type(graph, value);
-    if (weft_value_kind(graph, value) == WEFT_VALUE_WEIGHT) bytes += weft_type_bytes(&type);
-  }
-  return bytes;
-}
-
 static void print_boundary(const job_t *job, const weft_plan_t *plan) {
   const weft_graph_t *graph = job->graph;
   for (size_t i = 0; i < weft_graph_input_count(graph); i++) {

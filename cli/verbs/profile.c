@@ -9,10 +9,6 @@ static bool is_on_gpu(const job_t *job) {
   return weft_engine_device(job->engine)->device == WEFT_DEVICE_CUDA;
 }
 
-const char *profiled_library(const job_t *job, const weft_step_info_t *step) {
-  return is_on_gpu(job) ? step->library : "cpu";
-}
-
 static void print_step(const job_t *job, size_t index, const weft_step_profile_t *measured) {
   const weft_step_info_t *step = weft_plan_step(weft_session_plan(job->session), index);
   print("%5zu %4" PRIu32 " %10.2f %7.2f %7.1f%% ", index, step->lane, measured->time_ns / 1e3, measured->gap_ns / 1e3,

@@ -5,6 +5,10 @@
 #include "common/json.h"
 #include "verbs/profile.h"
 
+const char *profiled_library(const job_t *job, const weft_step_info_t *step) {
+  return weft_engine_device(job->engine)->device == WEFT_DEVICE_CUDA ? step->library : "cpu";
+}
+
 static json_t *microseconds(double nanoseconds) {
   return json_real(nanoseconds / 1e3);
 }

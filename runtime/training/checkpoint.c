@@ -117,7 +117,7 @@ weft_status_t weft_trainer_checkpoint(weft_trainer_t *trainer, weft_graph_t **ou
   *out_graph = NULL;
   WEFT_REQUIRE(trainer, WEFT_ERROR_ARGUMENT, "the trainer is NULL");
   WEFT_TRY(weft_graph_copy(trainer->model, out_graph));
-  const weft_graph_t *step = weft_trainer_graph(trainer);
+  const weft_graph_t *step = weft_session_engine(trainer->session)->graph;
   weft_status_t status = save_tuning(weft_session_engine(trainer->session), *out_graph);
   if (status == WEFT_OK) status = save_uuids(step, *out_graph);
   for (size_t i = 0; status == WEFT_OK && i < step->states.count; i++)
@@ -144,7 +144,7 @@ static weft_status_t restore_states(const weft_graph_t *checkpoint, const weft_t
     weft_ir_value_t *value = checkpoint->values.items[i];
     if (is_saved_state(value)) WEFT_CHECK_MEMORY(weft_table_put_string(&saved, value->name, value));
   }
-  const weft_graph_t *step = weft_trainer_graph(trainer);
+  const weft_graph_t *step = weft_session_engine(trainer->session)->graph;
   for (size_t i = 0; i < step->states.count; i++) {
     const weft_ir_value_t *state = step->states.items[i];
     if (weight_of(trainer->model, state)) continue;
@@ -165,14 +165,8 @@ weft_status_t weft_checkpoint_restore_states(const weft_graph_t *checkpoint, wef
   return status;
 }
 
-weft_status_t weft_trainer_resume(const weft_graph_t *checkpoint, const weft_engine_options_t *engine_options,
-                                  weft_trainer_t **out_trainer) {
-  if (out_trainer) *out_trainer = NULL;
-  WEFT_REQUIRE(checkpoint, WEFT_ERROR_ARGUMENT, "the checkpoint is NULL");
+bool weft_checkpoint_has_states(const weft_graph_t *checkpoint) {
   bool has_states = false;
   for (size_t i = 0; i < checkpoint->values.count; i++) has_states |= is_saved_state(checkpoint->values.items[i]);
-  WEFT_REQUIRE(has_states, WEFT_ERROR_ARGUMENT, "the model is no checkpoint: it holds no optimiser state");
-  weft_training_options_t options = WEFT_TRAINING_OPTIONS_INIT;
-  WEFT_TRY(weft_training_options_read(checkpoint, &options));
-  return weft_trainer_open(checkpoint, &options, engine_options, true, out_trainer);
+  return has_states;
 }

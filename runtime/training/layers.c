@@ -5,6 +5,17 @@
 enum { DROPOUT_RATIO = 1, DROPOUT_SEED = 3, DROPOUT_INPUTS };
 enum { NORM_MEAN = 3, NORM_VARIANCE, NORM_INPUTS };
 
+void weft_training_make_state(weft_training_step_t *step, weft_ir_value_t *weight) {
+  weft_graph_t *graph = step->graph;
+  const char *name = weight->name ? weight->name : "";
+  while (name && (!*name || weft_graph_find_state(graph, name)))
+    name = weft_pool_format(&graph->pool, "%s#%u", name, weight->id);
+  weight->name = name;
+  weight->kind = WEFT_VALUE_STATE;
+  weight->constant = false;
+  weft_graph_list_state(graph, weight);
+}
+
 static weft_status_t set_attribute(weft_graph_t *graph, weft_ir_node_t *node, const char *name, int64_t value) {
   const weft_attribute_t *attributes =
       weft_attributes_merge(&graph->pool, node->attributes, WEFT_ATTRIBUTES(WEFT_INT(name, value)));

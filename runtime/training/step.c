@@ -5,17 +5,6 @@
 #include "runtime/ir/build/shape_inputs.h"
 #include "weft/gradient.h"
 
-void weft_training_make_state(weft_training_step_t *step, weft_ir_value_t *weight) {
-  weft_graph_t *graph = step->graph;
-  const char *name = weight->name ? weight->name : "";
-  while (name && (!*name || weft_graph_find_state(graph, name)))
-    name = weft_pool_format(&graph->pool, "%s#%u", name, weight->id);
-  weight->name = name;
-  weight->kind = WEFT_VALUE_STATE;
-  weight->constant = false;
-  weft_graph_list_state(graph, weight);
-}
-
 // What is computed from a new state is no longer constant.
 static void revise_constants(const weft_graph_t *graph) {
   for (size_t n = 0; n < graph->nodes.count; n++) {

@@ -28,9 +28,10 @@ static weft_status_t set_up(weft_trainer_t *trainer, const weft_graph_t *model, 
   return status;
 }
 
-weft_status_t weft_trainer_open(const weft_graph_t *model, const weft_training_options_t *options,
-                                const weft_engine_options_t *engine_options, bool resumes,
-                                weft_trainer_t **out_trainer) {
+// If it `resumes`, the model is a checkpoint whose states and tuning results are taken up.
+static weft_status_t open_trainer(const weft_graph_t *model, const weft_training_options_t *options,
+                                  const weft_engine_options_t *engine_options, bool resumes,
+                                  weft_trainer_t **out_trainer) {
   WEFT_REQUIRE(out_trainer, WEFT_ERROR_ARGUMENT, "out_trainer is NULL");
   *out_trainer = NULL;
   WEFT_REQUIRE(model, WEFT_ERROR_ARGUMENT, "the model is NULL");
@@ -48,7 +49,18 @@ weft_status_t weft_trainer_open(const weft_graph_t *model, const weft_training_o
 
 weft_status_t weft_trainer_create(const weft_graph_t *model, const weft_training_options_t *options,
                                   const weft_engine_options_t *engine_options, weft_trainer_t **out_trainer) {
-  return weft_trainer_open(model, options, engine_options, false, out_trainer);
+  return open_trainer(model, options, engine_options, false, out_trainer);
+}
+
+weft_status_t weft_trainer_resume(const weft_graph_t *checkpoint, const weft_engine_options_t *engine_options,
+                                  weft_trainer_t **out_trainer) {
+  if (out_trainer) *out_trainer = NULL;
+  WEFT_REQUIRE(checkpoint, WEFT_ERROR_ARGUMENT, "the checkpoint is NULL");
+  WEFT_REQUIRE(weft_checkpoint_has_states(checkpoint), WEFT_ERROR_ARGUMENT,
+               "the model is no checkpoint: it holds no optimiser state");
+  weft_training_options_t options = WEFT_TRAINING_OPTIONS_INIT;
+  WEFT_TRY(weft_training_options_read(checkpoint, &options));
+  return open_trainer(checkpoint, &options, engine_options, true, out_trainer);
 }
 
 void weft_trainer_destroy(weft_trainer_t *trainer) {

@@ -10,10 +10,8 @@ struct weft_trainer {
   weft_session_t *session;
 };
 
-// As weft_trainer_create(). If it `resumes`, the model is a checkpoint whose states and tuning results are taken up.
-weft_status_t weft_trainer_open(const weft_graph_t *model, const weft_training_options_t *options,
-                                const weft_engine_options_t *engine_options, bool resumes,
-                                weft_trainer_t **out_trainer);
+// Otherwise the graph is only a model.
+bool weft_checkpoint_has_states(const weft_graph_t *checkpoint);
 
 // Leaves of a checkpoint only the model, and refuses a model that uses the names which training does.
 weft_status_t weft_checkpoint_strip(weft_graph_t *graph);

@@ -43,16 +43,6 @@ static weft_value_t filled_like(weft_graph_t *graph, weft_value_t x, double numb
   return weft_binary(graph, "expand", element, weft_unary(graph, "shape", x));
 }
 
-void weft_reversal_name(weft_reversal_t *reversal, weft_node_t added, const weft_ir_node_t *node, const char *suffix) {
-  weft_graph_t *graph = reversal->graph;
-  if (!weft_graph_node(graph, added)) return;
-  const char *name = node->name ? weft_pool_format(&reversal->pool, "%s.%s", node->name, suffix)
-                                : weft_pool_format(&reversal->pool, "%s#%u.%s", node->op->name, node->id, suffix);
-  weft_node_set_name(graph, added, name);
-  if (weft_node_stream(graph, node->id) != WEFT_NO_HINT)
-    weft_node_set_stream(graph, added, weft_node_stream(graph, node->id));
-}
-
 // One node's backward step: its inputs and then its outputs' gradients, and which inputs' gradients come of them.
 typedef struct step {
   const weft_ir_node_t *node;

@@ -23,4 +23,13 @@ weft_status_t weft_recompute_inputs(weft_reversal_t *reversal, const weft_ir_nod
                                     weft_value_t *inputs);
 
 // Gives a node that was just added, if any was, the stream of `node` and its name with a suffix.
-void weft_reversal_name(weft_reversal_t *reversal, weft_node_t added, const weft_ir_node_t *node, const char *suffix);
+static inline void weft_reversal_name(weft_reversal_t *reversal, weft_node_t added, const weft_ir_node_t *node,
+                                      const char *suffix) {
+  weft_graph_t *graph = reversal->graph;
+  if (!weft_graph_node(graph, added)) return;
+  const char *name = node->name ? weft_pool_format(&reversal->pool, "%s.%s", node->name, suffix)
+                                : weft_pool_format(&reversal->pool, "%s#%u.%s", node->op->name, node->id, suffix);
+  weft_node_set_name(graph, added, name);
+  if (weft_node_stream(graph, node->id) != WEFT_NO_HINT)
+    weft_node_set_stream(graph, added, weft_node_stream(graph, node->id));
+}

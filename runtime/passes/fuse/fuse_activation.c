@@ -1,6 +1,7 @@
 // Recognises GELU and SiLU where they are spelt out, in any order of their factors.
 #include <math.h>
 
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 // A tree of multiplications, flattened.

@@ -2,6 +2,7 @@
 // exporters put after the softmax. It absorbs the repeat of grouped heads, and a mask that is causal or does nothing.
 #include <math.h>
 
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/mask_form.h"
 #include "runtime/passes/rewrite/match.h"
 

@@ -1,4 +1,5 @@
 // Lets a norm or a reduction read and write 16-bit floats itself, in place of the casts around it.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 static bool converts(const weft_ir_node_t *node) {

@@ -1,4 +1,5 @@
 // Groups element-wise nodes into chains. A node joins the chain that holds every one of its users.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 enum { MOST_MEMBERS = 48, MOST_INPUTS = WEFT_MAX_OPERANDS - 1 };

@@ -1,5 +1,6 @@
 // Removes the casts at the edges of a graph: a 16-bit product reads a float32 input itself, and it or a softmax writes
 // a float32 output.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 enum {

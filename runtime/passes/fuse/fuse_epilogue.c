@@ -1,6 +1,7 @@
 // Moves a bias, a residual and an activation into the product or convolution before them.
 #include <math.h>
 
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/activation.h"
 
 enum { MOST_TERMS = 3 };

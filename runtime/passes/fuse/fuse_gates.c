@@ -1,5 +1,6 @@
 // Turns activation(x Wg) * (x Wu), as in SwiGLU and GeGLU, into one product that applies the gate. The two may also be
 // slices of one product. The prepare graph interleaves their columns, so that a thread holds both sums of an output.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/activation.h"
 
 // A run of a product's columns.

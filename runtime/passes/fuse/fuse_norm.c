@@ -1,4 +1,5 @@
 // Recognises a layer norm or an RMS norm over the last axis where it is spelt out, with its scale and bias.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 typedef struct norm {

@@ -1,4 +1,5 @@
 // Moves an addition into the norm that follows it. If later nodes need the sum too, the norm writes it.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 static bool is_norm(const weft_ir_node_t *node) {

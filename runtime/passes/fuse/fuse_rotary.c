@@ -4,6 +4,7 @@
 //   concat(a cos - b sin, b cos + a sin)       with an angle for each pair
 //
 // The partners are neighbours, or lie in the two halves of the last axis.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 typedef struct rotary {

@@ -1,4 +1,5 @@
 // Turns products of one input with several weights, such as Q, K and V, into one product that is sliced.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/activation.h"
 
 enum { MOST_SIBLINGS = 16, FARTHEST_SIBLING = 64 };

@@ -1,5 +1,6 @@
 // Turns convolutions of one input that differ only in their filters, such as the heads of an inception block, into one
 // whose channels are sliced.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 enum { MOST_SIBLINGS = 16, FARTHEST_SIBLING = 64 };

@@ -1,4 +1,5 @@
 // Turns two rotations by the same angles, such as those of Q and K, into one step.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 enum { MOST_VIEWS = 8 };

@@ -1,5 +1,6 @@
 // Cuts a deep product that feeds a norm into a batch of shallow ones, whose float32 sums the norm adds with the bias.
 // More blocks then share the work, and each reads less of the rows, with no kernel of its own to add the parts.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 enum { PARTS = 4, LEAST_PART_DEPTH = 256, PART_ALIGNMENT = 8, FEWEST_ROWS = 8, MOST_OUTPUTS = 1 << 19, WIDEST = 4096 };

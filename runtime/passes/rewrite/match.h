@@ -1,7 +1,7 @@
 // Looking back from the node in hand for a pattern in the source graph.
 #pragma once
 
-#include "runtime/passes/passes.h"
+#include "runtime/passes/rewrite/rewrite.h"
 
 // The two may become one step.
 bool weft_may_fuse(const weft_ir_node_t *a, const weft_ir_node_t *b);

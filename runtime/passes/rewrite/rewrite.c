@@ -1,37 +1,8 @@
-// The loop that every pass shares, and the book-keeping of images.
+// The loop that every pass shares.
 #include "runtime/passes/rewrite/rewrite.h"
 
 #include "runtime/ir/build/expand.h"
 #include "runtime/passes/rewrite/lineage.h"
-
-// Room in a model for a rule to fill in optional inputs.
-enum { SPARE_INPUTS = 4 };
-
-weft_ir_value_t *weft_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
-  if (!value) return NULL;
-  if (rewrite->node) rewrite->taken_by[value->id] = rewrite->node->id;
-  weft_ir_value_t **image = &rewrite->images[value->id];
-  if (!*image) *image = value->producer ? &rewrite->graph->invalid : weft_build_shared(rewrite->graph, value);
-  return *image;
-}
-
-bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *image) {
-  rewrite->images[value->id] = weft_build_reshape(rewrite->graph, image, &value->type);
-  return true;
-}
-
-weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
-  weft_ir_node_t model = *node;
-  model.name = NULL;
-  model.inputs = rewrite->model_inputs;
-  for (uint32_t i = 0; i < node->input_count + SPARE_INPUTS; i++)
-    model.inputs[i] = weft_image(rewrite, weft_input(node, i));
-  return model;
-}
-
-weft_ir_node_t *weft_rewrite_add(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *model) {
-  return weft_build_node(rewrite->graph, model, &rewrite->images[node->output_count ? node->outputs[0]->id : 0]);
-}
 
 static void rewrite_node(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_node_t *node) {
   bool is_done = node->output_count && rewrite->images[node->outputs[0]->id];
@@ -79,7 +50,7 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
   WEFT_CHECK_MEMORY(rewrite->spans = WEFT_NEW(&rewrite->pool, weft_span_t, source->nodes.count + 1));
   uint32_t widest = 0;
   for (size_t i = 0; i < source->nodes.count; i++) widest = WEFT_MAX(widest, source->nodes.items[i]->input_count);
-  WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + SPARE_INPUTS));
+  WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + WEFT_SPARE_INPUTS));
   WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
   for (size_t i = 0; i < source->inputs.count; i++) {
     rewrite->images[source->inputs.items[i].value->id] =

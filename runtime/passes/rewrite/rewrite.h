@@ -55,6 +55,9 @@ weft_ir_value_t *weft_image(weft_rewrite_t *rewrite, const weft_ir_value_t *valu
 // Makes `image`, reshaped if need be, stand for a source value. A node that has images is skipped. Yields true.
 bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *image);
 
+// Room in a model for a rule to fill in optional inputs.
+enum { WEFT_SPARE_INPUTS = 4 };
+
 // A copy of `node` whose inputs are their images, to be altered and then given to weft_rewrite_add().
 // It lasts until the next call.
 weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t *node);

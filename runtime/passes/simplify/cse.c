@@ -1,4 +1,5 @@
 // Common subexpressions: a node that repeats an earlier one's op, attributes and inputs takes its outputs.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 // Literals up to this size are compared by their contents.

@@ -1,5 +1,6 @@
 // Moves a constant factor for each channel into the weights of the convolution before it. That is the first half of a
 // batch norm; its shift then joins the bias like any other.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 static bool has_constant_weights(const weft_ir_node_t *conv) {

@@ -1,6 +1,7 @@
 // Moves a margin of zeros into the padding of the convolution or average pool that reads it. A `pad` has by now become
 // a concat for each axis.
 #include "runtime/ir/tensor/number.h"
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 // Well within what a window may have.

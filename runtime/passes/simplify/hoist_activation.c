@@ -1,4 +1,5 @@
 // Moves a ReLU ahead of a concat of products or convolutions, into their epilogues.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 static bool is_relu_of_concat(const weft_ir_node_t *node) {

@@ -1,5 +1,6 @@
 // Moves a slice ahead of the products, norms and element-wise nodes that lead to it, so that they compute only the rows
 // that it keeps. A decoder then runs its head for the last position alone.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 // A run along one axis. A count of 0 stands for the whole value.

@@ -1,4 +1,5 @@
 // Reorders what a model does to its inputs before the first layer, so that later passes can fuse it.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 // A reshape keeps the cast of an input, such as a mask, out of the chain that reads it. Before the cast it is free.

@@ -1,5 +1,6 @@
 // Removes nodes that change nothing, and merges runs of views, so that each pattern has one spelling.
 // The helpers look at the new graph, whose earlier nodes are already simplified.
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 static weft_ir_value_t *transposed(weft_rewrite_t *rewrite, weft_ir_value_t *x, weft_order_t order) {

@@ -1,6 +1,7 @@
 // Turns a gather whose indices are a literal run into a slice, which costs no step. That is how exporters spell x[:,
 // -1], and how they index a padding mask.
 #include "runtime/ir/tensor/number.h"
+#include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/match.h"
 
 static bool has_literal_indices(const weft_ir_node_t *node) {
