@@ -70,10 +70,10 @@ static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_
   WEFT_CHECK_MEMORY(gpu);
   pthread_mutex_init(&gpu->capture_lock, NULL);
   pthread_mutex_init(&gpu->programs.lock, NULL);
-  pthread_mutex_init(&gpu->choices.lock, NULL);
+  weft_choices_open(&gpu->choices, context);
   gpu->index = (int)options->device_index;
   gpu->domain = nvtxDomainCreateA("weft");
-  gpu->pool.context = gpu->programs.pool.context = gpu->libraries.context = gpu->choices.context = context;
+  gpu->pool.context = gpu->programs.pool.context = gpu->libraries.context = context;
   gpu->libraries.allows_tf32 = options->precision == WEFT_PRECISION_TF32;
   WEFT_TRY(weft_primary_retain(&gpu->primary, gpu->index));
   weft_status_t status;
@@ -85,7 +85,7 @@ static void cuda_close(void *device) {
   weft_gpu_t *gpu = device;
   weft_gpu_visit_t previous = weft_gpu_enter(gpu);
   weft_gpu_exclude_captures();
-  weft_choices_clear(&gpu->choices);
+  weft_shared_table_close(&gpu->choices);
   weft_programs_clear(&gpu->programs);
   close_libraries(gpu);
   weft_gpu_allow_captures();
@@ -93,7 +93,6 @@ static void cuda_close(void *device) {
   weft_pool_clear(&gpu->pool);
   pthread_mutex_destroy(&gpu->capture_lock);
   pthread_mutex_destroy(&gpu->programs.lock);
-  pthread_mutex_destroy(&gpu->choices.lock);
   weft_release(gpu->pool.context, gpu);
 }
 

@@ -4,50 +4,6 @@
 #include "capture/driver/status.h"
 #include "runtime/base/context.h"
 
-typedef struct weft_shared_choice {
-  weft_choice_t choice;
-  struct weft_shared_choice *next;
-  weft_digest_t key;
-  size_t references;
-} shared_t;
-
-// The link that leads to the key's choice, or ends its bucket.
-static shared_t **link_to(weft_choices_t *choices, const weft_digest_t *key) {
-  shared_t **link = &choices->buckets[(key->bytes[0] << 8 | key->bytes[1]) % WEFT_CHOICE_BUCKETS];
-  while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0) link = &(*link)->next;
-  return link;
-}
-
-weft_choice_t *weft_choices_acquire(weft_choices_t *choices, const weft_digest_t *key) {
-  pthread_mutex_lock(&choices->lock);
-  shared_t **link = link_to(choices, key);
-  if (!*link) *link = weft_allocate(choices->context, 1, sizeof **link);
-  shared_t *shared = *link;
-  if (shared && !shared->references++) shared->key = *key;
-  pthread_mutex_unlock(&choices->lock);
-  return shared ? &shared->choice : NULL;
-}
-
-static void destroy(const weft_choices_t *choices, shared_t **link) {
-  shared_t *shared = *link;
-  *link = shared->next;
-  weft_choice_empty(&shared->choice, choices->context);
-  weft_release(choices->context, shared);
-}
-
-void weft_choices_release(weft_choices_t *choices, const weft_choice_t *choice) {
-  pthread_mutex_lock(&choices->lock);
-  shared_t **link = link_to(choices, &((const shared_t *)choice)->key);
-  if (*link && --(*link)->references == 0) destroy(choices, link);
-  pthread_mutex_unlock(&choices->lock);
-}
-
-void weft_choices_clear(weft_choices_t *choices) {
-  for (size_t i = 0; i < WEFT_CHOICE_BUCKETS; i++) {
-    while (choices->buckets[i]) destroy(choices, &choices->buckets[i]);
-  }
-}
-
 // A variant that a passing failure hid would lose for as long as the result is cached, so the library is asked again.
 static weft_status_t plan_call(const weft_lowering_t *lowering, const weft_libraries_t *libraries,
                                const weft_ir_node_t *node, weft_variants_t *variants) {
@@ -80,6 +36,14 @@ void weft_choice_empty(weft_choice_t *choice, const weft_context_t *context) {
   if (choice->lowering && choice->variants.state)
     weft_cuda_of(choice->lowering)->call->release(context, choice->variants.state);
   *choice = (weft_choice_t){0};
+}
+
+static void clear_choice(void *context, void *choice) {
+  weft_choice_empty(choice, context);
+}
+
+void weft_choices_open(weft_shared_table_t *choices, const weft_context_t *context) {
+  weft_shared_table_open(choices, context, sizeof(weft_choice_t), clear_choice, (void *)context);
 }
 
 // A step with no weight matrix, such as attention, may grow with the square of a length.

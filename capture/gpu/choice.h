@@ -1,9 +1,8 @@
 // How a kind of step is run. Steps that are alike share one choice, which lasts as long as their plans do.
 #pragma once
 
-#include <pthread.h>
-
 #include "capture/driver/library.h"
+#include "runtime/base/shared_table.h"
 #include "runtime/tuning/tuner.h"
 
 typedef struct weft_choice {
@@ -13,21 +12,8 @@ typedef struct weft_choice {
   double nanoseconds;  // 0 if nothing has been measured.
 } weft_choice_t;
 
-enum { WEFT_CHOICE_BUCKETS = 1024 };
-
-// Starts with a context and a lock. Only the thread that selects makes a choice, which then stays as it is.
-typedef struct weft_choices {
-  const weft_context_t *context;
-  pthread_mutex_t lock;  // Guards the buckets and the counts of references.
-  struct weft_shared_choice *buckets[WEFT_CHOICE_BUCKETS];
-} weft_choices_t;
-
-// A reference to the choice for a key, which is empty if it is new. NULL when out of memory.
-weft_choice_t *weft_choices_acquire(weft_choices_t *choices, const weft_digest_t *key);
-void weft_choices_release(weft_choices_t *choices, const weft_choice_t *choice);
-
-// Frees those that are left.
-void weft_choices_clear(weft_choices_t *choices);
+// Opens a table of choices. Only the thread that selects makes a choice, which then stays as it is.
+void weft_choices_open(weft_shared_table_t *choices, const weft_context_t *context);
 
 // Lists the variants of the choice's lowering that `variants.wanted` asks for. A library that refuses the node gives
 // none.

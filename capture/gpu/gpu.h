@@ -21,7 +21,7 @@ typedef struct weft_gpu {
 
   // These two have locks of their own, which are not held while anything is compiled or timed.
   weft_programs_t programs;
-  weft_choices_t choices;
+  weft_shared_table_t choices;  // Of weft_choice_t.
 
   // Sessions build their graphs with a second stream and cuDNN handle, so that planning and timing never hold them up.
   pthread_mutex_t capture_lock;  // Held while one step is captured. It also keeps a library's plan to one thread.

@@ -120,7 +120,7 @@ static weft_status_t recall(selection_t *selection, weft_step_t *step) {
     return WEFT_OK;
   weft_question_t *question = &selection->question;
   WEFT_TRY(weft_question_ask(question, node));
-  weft_choice_t *choice = weft_choices_acquire(&selection->gpu->choices, &question->digest);
+  weft_choice_t *choice = weft_shared_table_acquire(&selection->gpu->choices, &question->digest);
   WEFT_CHECK_MEMORY(step->choice = selection->choices[step - selection->plan->steps] = choice);
   if (choice->lowering) return WEFT_OK;
   weft_tuner_t *tuner = selection->gpu->tuner;
@@ -201,7 +201,7 @@ static void deselect(void *device, weft_plan_t *plan) {
   weft_gpu_t *gpu = device;
   weft_gpu_visit_t previous = weft_gpu_enter(gpu);
   for (size_t i = 0; i < plan->info.step_count; i++) {
-    if (plan->steps[i].choice) weft_choices_release(&gpu->choices, plan->steps[i].choice);
+    weft_shared_table_release(&gpu->choices, plan->steps[i].choice);
   }
   weft_gpu_leave(gpu, previous);
 }

@@ -59,7 +59,8 @@ void weft_compiled_release(weft_engine_t *engine, weft_compiled_t *compiled) {
   }
   pthread_mutex_unlock(&engine->lock);
   if (!is_last) return;
-  for (size_t i = 0; i < compiled->plan->constants.count; i++) weft_constant_release(engine, compiled->constants[i]);
+  for (size_t i = 0; i < compiled->plan->constants.count; i++)
+    weft_shared_table_release(&engine->constants, compiled->constants[i]);
   weft_plan_destroy(compiled->plan);
   weft_release(engine->context, compiled);
 }

@@ -33,25 +33,17 @@ static void describe(const weft_ir_value_t *value, recipe_t *recipes, weft_text_
   }
 }
 
-static weft_constant_t **bucket_of(weft_engine_t *engine, const weft_digest_t *digest) {
-  return &engine->constants[(digest->bytes[0] << 8 | digest->bytes[1]) % WEFT_CONSTANT_BUCKETS];
-}
-
-static weft_constant_t *find(weft_engine_t *engine, const weft_digest_t *digest) {
-  pthread_mutex_lock(&engine->lock);
-  weft_constant_t *constant = *bucket_of(engine, digest);
-  while (constant && memcmp(&constant->digest, digest, sizeof *digest) != 0) constant = constant->next;
-  if (constant) constant->references++;
-  pthread_mutex_unlock(&engine->lock);
-  return constant;
-}
-
-static void destroy(weft_engine_t *engine, weft_constant_t *constant) {
+static void clear_constant(void *user, void *item) {
+  const weft_engine_t *engine = user;
+  weft_constant_t *constant = item;
   if (constant->memory && !engine->backend->shares_host_memory && !constant->is_external)
     engine->backend->release(engine->device, constant->memory);
   weft_blob_release(constant->blob);
   weft_blob_release(constant->borrowed);
-  weft_release(engine->context, constant);
+}
+
+void weft_constants_open(weft_engine_t *engine) {
+  weft_shared_table_open(&engine->constants, engine->context, sizeof(weft_constant_t), clear_constant, engine);
 }
 
 static weft_status_t upload(weft_engine_t *engine, void *queue, const weft_ir_value_t *value,
@@ -80,23 +72,6 @@ static weft_status_t upload(weft_engine_t *engine, void *queue, const weft_ir_va
   return status;
 }
 
-static weft_status_t create(weft_engine_t *engine, void *queue, const weft_ir_value_t *value,
-                            const weft_digest_t *digest, weft_constant_t **out_constant) {
-  weft_constant_t *constant = weft_allocate(engine->context, 1, sizeof *constant);
-  WEFT_CHECK_MEMORY(constant);
-  *constant = (weft_constant_t){.digest = *digest, .references = 1};
-  weft_status_t status = upload(engine, queue, value, constant);
-  if (status != WEFT_OK) {
-    destroy(engine, constant);
-    return status;
-  }
-  pthread_mutex_lock(&engine->lock);
-  constant->next = *bucket_of(engine, digest);
-  *bucket_of(engine, digest) = *out_constant = constant;
-  pthread_mutex_unlock(&engine->lock);
-  return WEFT_OK;
-}
-
 // `plan` is the compiled one or a region within it, whose constants start at `first`.
 static weft_status_t acquire(weft_engine_t *engine, void *queue, weft_compiled_t *compiled, const weft_plan_t *plan,
                              size_t first, weft_pool_t *pool) {
@@ -114,11 +89,13 @@ static weft_status_t acquire(weft_engine_t *engine, void *queue, weft_compiled_t
     const weft_ir_value_t *value = plan->constants.items[i];
     const recipe_t *recipe = &recipes[value->id];
     if (!recipe->has_weight) compiled->bytes += weft_type_bytes(&value->type);
-    compiled->constants[first + i] = find(engine, &recipe->digest);
-    if (compiled->constants[first + i]) continue;
+    weft_constant_t *constant = weft_shared_table_acquire(&engine->constants, &recipe->digest);
+    WEFT_CHECK_MEMORY(compiled->constants[first + i] = constant);
+    if (constant->is_ready) continue;
     weft_log(engine->context, WEFT_LOG_PROGRESS, "preparing weights %zu/%zu", first + i + 1,
              compiled->plan->constants.count);
-    WEFT_TRY(create(engine, queue, value, &recipe->digest, &compiled->constants[first + i]));
+    WEFT_TRY(upload(engine, queue, value, constant));
+    constant->is_ready = true;
   }
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {
@@ -133,17 +110,4 @@ weft_status_t weft_constants_acquire(weft_engine_t *engine, void *queue, weft_co
   weft_status_t status = acquire(engine, queue, compiled, compiled->plan, 0, &pool);
   weft_pool_clear(&pool);
   return status;
-}
-
-void weft_constant_release(weft_engine_t *engine, weft_constant_t *constant) {
-  if (!constant) return;
-  pthread_mutex_lock(&engine->lock);
-  bool is_last = --constant->references == 0;
-  if (is_last) {
-    weft_constant_t **link = bucket_of(engine, &constant->digest);
-    while (*link != constant) link = &(*link)->next;
-    *link = constant->next;
-  }
-  pthread_mutex_unlock(&engine->lock);
-  if (is_last) destroy(engine, constant);
 }

@@ -73,6 +73,7 @@ weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_op
   engine->context = graph->pool.context;
   pthread_mutex_init(&engine->compile_lock, NULL);
   pthread_mutex_init(&engine->lock, NULL);
+  weft_constants_open(engine);
   weft_status_t status = set_up(engine, graph, options);
   if (status != WEFT_OK) {
     weft_engine_destroy(engine);
@@ -89,6 +90,7 @@ void weft_engine_destroy(weft_engine_t *engine) {
     engine->cache = compiled->next;
     weft_compiled_release(engine, compiled);
   }
+  weft_shared_table_close(&engine->constants);
   if (engine->device) engine->backend->close(engine->device);
   weft_graph_destroy(engine->graph);
   weft_tuner_close(&engine->tuner);

@@ -4,23 +4,20 @@
 #include <pthread.h>
 
 #include "runtime/backend/backend.h"
+#include "runtime/base/shared_table.h"
 #include "runtime/ir/api/match_weights.h"
 #include "runtime/plan/plan.h"
 #include "runtime/tuning/tuner.h"
 
-enum { WEFT_CONSTANT_BUCKETS = 1024 };
-
 // A weight, or something prepared from weights, on the device. It is known by a digest of how it is made.
 typedef struct weft_constant {
-  struct weft_constant *next;
-  weft_digest_t digest;
-  size_t references;
   _Atomic(void *) memory;
   weft_blob_t *blob;  // Set where `memory` is the blob's own, on the CPU.
   // The CPU reads a named weight where it lies, in bytes that other graphs share. So its first replacement moves
   // `memory` to a new `blob`. This stays, for a launch that is under way.
   weft_blob_t *borrowed;
   bool is_external;  // `memory` is the application's.
+  bool is_ready;     // Only the plan that is being compiled can hold one that is not.
 } weft_constant_t;
 
 // A plan, with a reference to each of its constants.
@@ -54,7 +51,8 @@ struct weft_engine {
   weft_compiled_t *cache;        // Most recently used first.
   weft_compiled_t *alive;        // Every plan, whoever holds it.
   weft_engine_counters_t counters;
-  weft_constant_t *constants[WEFT_CONSTANT_BUCKETS];
+
+  weft_shared_table_t constants;  // Of weft_constant_t, each filled in under `compile_lock`.
 };
 
 static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, size_t index) {
@@ -85,11 +83,11 @@ weft_status_t weft_compile_fastest(weft_engine_t *engine, void *queue, const wef
 // Accepts NULL. No launch of the plan may be in flight.
 void weft_compiled_release(weft_engine_t *engine, weft_compiled_t *compiled);
 
+// Opens the engine's table of constants.
+void weft_constants_open(weft_engine_t *engine);
+
 // Finds or prepares each constant of a new plan. Those made from no weight count towards its bytes.
 weft_status_t weft_constants_acquire(weft_engine_t *engine, void *queue, weft_compiled_t *compiled);
-
-// Accepts NULL.
-void weft_constant_release(weft_engine_t *engine, weft_constant_t *constant);
 
 // As weft_graph_replace(), for the weights that the engine's plans use.
 weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *replacement);

@@ -110,10 +110,8 @@ TEST(gpu_tuning, choices_leave_with_their_plans) {
   size_t steps = weft_plan_info(weft_session_plan(start.session))->step_count;
   weft_session_destroy(start.session);
   start.session = NULL;
-  size_t buckets = 0;
-  for (size_t i = 0; i < WEFT_CHOICE_BUCKETS; i++)
-    buckets += ((weft_gpu_t *)start.engine->device)->choices.buckets[i] != NULL;
-  EXPECT(buckets > 0 && buckets <= steps);
+  size_t choices = ((weft_gpu_t *)start.engine->device)->choices.count;
+  EXPECT(choices > 0 && choices <= steps);
   start_close(&start);
 }
 

@@ -94,7 +94,7 @@ static struct rounds {
 static void list_choices(weft_gpu_t *gpu, const weft_plan_t *plan, const pairing_t *pairing) {
   weft_digest_t key = {0};
   memcpy(&key, pairing, sizeof *pairing);
-  weft_choice_t *owner = weft_choices_acquire(&gpu->choices, &key);
+  weft_choice_t *owner = weft_shared_table_acquire(&gpu->choices, &key);
   *owner = (weft_choice_t){
       .lowering = pairing->lowering,
   };

@@ -1,6 +1,7 @@
 // Pools, lists, tables, text and error messages.
 #include <stdio.h>
 
+#include "runtime/base/shared_table.h"
 #include "runtime/base/table.h"
 #include "runtime/base/text.h"
 #include "tests/support/test.h"
@@ -17,6 +18,32 @@ TEST(base, table_and_list_keep_every_item_as_they_grow) {
   EXPECT_EQ(table.count, 1000);
   EXPECT(!weft_table_get_string(&table, "key 1000"));
   weft_pool_clear(&pool);
+}
+
+static void add_to_total(void *total, void *item) {
+  *(int *)total += *(int *)item;
+}
+
+TEST(base, a_shared_item_lasts_until_its_last_reference) {
+  int cleared = 0;
+  weft_shared_table_t table;
+  weft_shared_table_open(&table, NULL, sizeof(int), add_to_total, &cleared);
+  const weft_digest_t keys[] = {{{1, 2, 3}}, {{1, 2, 4}}};  // In one bucket.
+  int *first = weft_shared_table_acquire(&table, &keys[0]);
+  int *second = weft_shared_table_acquire(&table, &keys[1]);
+  EXPECT(first != second && *first == 0 && *second == 0);
+  *first = 1;
+  *second = 10;
+  EXPECT(weft_shared_table_acquire(&table, &keys[0]) == first);
+  weft_shared_table_release(&table, first);
+  weft_shared_table_release(&table, NULL);
+  EXPECT_EQ(cleared, 0);
+  weft_shared_table_release(&table, first);
+  EXPECT_EQ(cleared, 1);
+  EXPECT_EQ(table.count, 1);
+  EXPECT(weft_shared_table_acquire(&table, &keys[1]) == second);
+  weft_shared_table_close(&table);
+  EXPECT_EQ(cleared, 11);
 }
 
 TEST(base, text_grows) {
