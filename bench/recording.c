@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "isolate.h"
 #include "weft/weft.h"
 
 enum { ELEMENTS = 1 << 22, FEW_NODES = 15, MANY_NODES = 63, RUNS = 3 };
@@ -65,21 +65,21 @@ static result_t record(int nodes, const char *path) {
   return (result_t){seconds, (double)file.st_size / 1e6, (double)usage.ru_maxrss * 1024 / 1e6};
 }
 
-// A process for each run gives it a peak of its own.
+typedef struct task {
+  int nodes;
+  const char *path;
+} task_t;
+
+static void run_task(const void *opaque, void *out_result) {
+  const task_t *task = opaque;
+  *(result_t *)out_result = record(task->nodes, task->path);
+}
+
 static result_t best_of_runs(int nodes, const char *path) {
   result_t best = {.seconds = INFINITY};
   for (int run = 0; run < RUNS; run++) {
-    int ends[2];
     result_t result;
-    if (pipe(ends) != 0) _exit(1);
-    if (fork() == 0) {
-      result = record(nodes, path);
-      _exit(write(ends[1], &result, sizeof result) != sizeof result);
-    }
-    close(ends[1]);
-    if (read(ends[0], &result, sizeof result) != sizeof result) _exit(1);
-    close(ends[0]);
-    wait(NULL);
+    measure_in_child(run_task, &(task_t){nodes, path}, sizeof result, &result);
     if (result.seconds < best.seconds) best = result;
   }
   return best;

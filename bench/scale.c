@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "isolate.h"
 #include "weft/weft.h"
 
 enum { SMALL = 10000, LARGE = 100000, RUNS = 3, STAGES = 4 };
@@ -76,21 +76,22 @@ static result_t measure(shape_t shape, size_t count, const char *path) {
   return result;
 }
 
-// Each run has a process of its own, so that it starts with a cold heap and has its own peak.
+typedef struct task {
+  shape_t shape;
+  size_t count;
+  const char *path;
+} task_t;
+
+static void run_task(const void *opaque, void *out_result) {
+  const task_t *task = opaque;
+  *(result_t *)out_result = measure(task->shape, task->count, task->path);
+}
+
 static result_t best_of_runs(shape_t shape, size_t count, const char *path) {
   result_t best = {.total = INFINITY};
   for (int run = 0; run < RUNS; run++) {
-    int ends[2];
     result_t result;
-    if (pipe(ends)) exit(1);
-    if (!fork()) {
-      result = measure(shape, count, path);
-      _exit(write(ends[1], &result, sizeof result) != sizeof result);
-    }
-    close(ends[1]);
-    if (read(ends[0], &result, sizeof result) != sizeof result) exit(1);
-    close(ends[0]);
-    wait(NULL);
+    measure_in_child(run_task, &(task_t){shape, count, path}, sizeof result, &result);
     if (result.total < best.total) best = result;
   }
   return best;

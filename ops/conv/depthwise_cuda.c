@@ -4,7 +4,7 @@
 #include "ops/cuda.h"
 
 // A thread holds its filters and as many pixels in registers.
-enum { MOST_FILTER_BYTES = 256, FARTHEST_REACH = 1 << 30 };
+enum { MOST_FILTER_BYTES = 256 };
 
 static bool holds_packs(const weft_layout_t *layout, uint32_t bytes) {
   return layout->strides[1] == 1 && weft_layout_alignment(layout) >= bytes &&
@@ -36,9 +36,7 @@ static weft_fit_t depthwise_fit(const weft_ir_node_t *node, const weft_target_t 
   const weft_layout_t *weights = weft_operand_layout(node, 1);
   const weft_type_t *type = weft_output_type(node);
   weft_window_t window = weft_conv_window(node);
-  for (const weft_window_axis_t *axis = window.axes; axis < window.axes + WEFT_WINDOW_AXES; axis++) {
-    if (axis->before + axis->input + axis->after > FARTHEST_REACH) return WEFT_FIT_NONE;
-  }
+  if (!weft_window_has_short_reach(&window)) return WEFT_FIT_NONE;
   bool fits = type->rank <= 4 && weft_dtype_widened(type->dtype) == WEFT_F32 && weft_type_count(type) <= INT32_MAX &&
               weights->type.dims[1] == 1 && type->dims[1] == node->inputs[0]->type.dims[1] &&
               weft_layout_is_dense(weights, WEFT_ROW_MAJOR) && weft_input_is_settled(node, 1) &&

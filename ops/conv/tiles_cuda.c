@@ -5,7 +5,7 @@
 #include "ops/conv/conv.h"
 #include "ops/cuda.h"
 
-enum { CHUNK_CHANNELS = 8, FARTHEST_REACH = 1 << 30 };
+enum { CHUNK_CHANNELS = 8 };
 
 // False unless the pixels of a [N, C, ...] layout are evenly spaced.
 static bool pixel_stride(const weft_layout_t *layout, int64_t *out_stride) {
@@ -35,20 +35,13 @@ static bool conv_tiling(const weft_ir_node_t *node, weft_tiling_t *out_tiling) {
          pixel_stride(residual, &rows[WEFT_PRODUCT_RESIDUAL]) && pixel_stride(output, &rows[WEFT_PRODUCT_OUTPUT]);
 }
 
-static bool has_short_reach(const weft_window_t *window) {
-  for (const weft_window_axis_t *axis = window->axes; axis < window->axes + WEFT_WINDOW_AXES; axis++) {
-    if (axis->before + axis->input + axis->after > FARTHEST_REACH) return false;
-  }
-  return true;
-}
-
 static weft_fit_t tiled_fit(const weft_ir_node_t *node, const weft_target_t *target) {
   if (target->compute_capability < WEFT_TILES_CAPABILITY) return WEFT_FIT_NONE;
   const weft_layout_t *x = weft_operand_layout(node, 0);
   weft_window_t window = weft_conv_window(node);
   weft_tiling_t tiling;
   bool fits = weft_attribute_int(node->attributes, "group", 1) == 1 && x->type.dims[1] % CHUNK_CHANNELS == 0 &&
-              x->strides[1] == 1 && has_short_reach(&window) && conv_tiling(node, &tiling) &&
+              x->strides[1] == 1 && weft_window_has_short_reach(&window) && conv_tiling(node, &tiling) &&
               weft_tiles_fit(node, &tiling.product);
   return fits ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
 }

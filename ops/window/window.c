@@ -162,3 +162,11 @@ bool weft_window_accepts(const weft_ir_node_t *node, uint32_t operand, const wef
   return wider.type.dims[1] > layout->type.dims[1] && weft_layout_is_dense(&wider, order) &&
          weft_layout_alignment(layout) >= 16;
 }
+
+bool weft_window_has_short_reach(const weft_window_t *window) {
+  enum { FARTHEST_REACH = 1 << 30 };
+  for (const weft_window_axis_t *axis = window->axes; axis < window->axes + WEFT_WINDOW_AXES; axis++) {
+    if (axis->before + axis->input + axis->after > FARTHEST_REACH) return false;
+  }
+  return true;
+}

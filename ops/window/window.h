@@ -47,6 +47,9 @@ weft_layout_t weft_window_layout(const weft_layout_t *layout);
 int64_t weft_window_taps(const weft_window_t *window);
 int64_t weft_window_positions(const weft_window_t *window);
 
+// Each padded axis is short enough for a kernel to count along it in 32 bits.
+bool weft_window_has_short_reach(const weft_window_t *window);
+
 // Where a tap of an output position falls. Both count row-major.
 typedef enum weft_reach { WEFT_REACH_INPUT, WEFT_REACH_PADDING, WEFT_REACH_BEYOND } weft_reach_t;
 weft_reach_t weft_window_reach(const weft_window_t *window, int64_t position, int64_t tap, const int64_t *strides,

@@ -1,8 +1,6 @@
 // Runs just the nodes that one constant needs, so that little memory is held at a time.
 #include "runtime/engine/compute_constant.h"
 
-#include <stdlib.h>
-
 #include "runtime/ir/build/evaluate.h"
 
 typedef struct preparation {
@@ -41,10 +39,6 @@ static weft_status_t compute(preparation_t *self, const weft_ir_node_t *node) {
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", weft_node_label(node).text, weft_last_error());
 }
 
-static int by_id(const void *a, const void *b) {
-  return (*(const weft_ir_node_t *const *)a)->id < (*(const weft_ir_node_t *const *)b)->id ? -1 : 1;
-}
-
 static weft_status_t prepare(preparation_t *self, const weft_ir_value_t *constant, void *memory) {
   WEFT_TRY(require(self, constant, memory));
   for (size_t n = 0; n < self->nodes.count; n++) {
@@ -53,7 +47,7 @@ static weft_status_t prepare(preparation_t *self, const weft_ir_value_t *constan
       if (node->inputs[i]) WEFT_TRY(require(self, node->inputs[i]->view->base, NULL));
     }
   }
-  if (self->nodes.count) qsort(self->nodes.items, self->nodes.count, sizeof(const weft_ir_node_t *), by_id);
+  weft_nodes_sort(self->nodes.items, self->nodes.count);
   for (size_t n = 0; n < self->nodes.count; n++) WEFT_TRY(compute(self, self->nodes.items[n]));
   return WEFT_OK;
 }

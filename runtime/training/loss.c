@@ -1,28 +1,16 @@
 // The losses. An output's type may be unknown until its dimensions are bound, so sizes come from `shape` nodes.
+#include "runtime/ir/api/edit.h"
 #include "runtime/training/step.h"
 
-static weft_value_t add_node(weft_graph_t *graph, const char *op, const weft_attribute_t *attributes,
-                             const weft_value_t *inputs, size_t input_count) {
-  weft_node_spec_t spec = {.struct_size = sizeof spec,
-                           .op = op,
-                           .inputs = inputs,
-                           .input_count = input_count,
-                           .attributes = attributes,
-                           .attribute_count = weft_attributes_count(attributes),
-                           .output_count = 1};
-  weft_value_t output;
-  weft_graph_add_node(graph, &spec, &output);
-  return output;
-}
-
 weft_value_t weft_training_reduce(weft_graph_t *graph, const char *op, weft_value_t x) {
-  return add_node(graph, op, WEFT_ATTRIBUTES(WEFT_INT("keepdims", 0)), &x, 1);
+  return weft_edit_apply(graph, op, WEFT_ATTRIBUTES(WEFT_INT("keepdims", 0)), &x, 1);
 }
 
 // Where the target's declared type has open dimensions, this keeps one of another size from being broadcast.
 static weft_value_t fit_target(weft_graph_t *graph, weft_value_t target, weft_value_t shape) {
   weft_graph_name_next(graph, WEFT_TARGET);
-  return add_node(graph, "reshape", WEFT_ATTRIBUTES(WEFT_INT("allowzero", 1)), (weft_value_t[]){target, shape}, 2);
+  return weft_edit_apply(graph, "reshape", WEFT_ATTRIBUTES(WEFT_INT("allowzero", 1)), (weft_value_t[]){target, shape},
+                         2);
 }
 
 // True at each target's class. Looking the class up fails the launch if there is no such class. A negative one is moved
@@ -34,7 +22,7 @@ static weft_value_t mark_classes(weft_graph_t *graph, weft_value_t scores, weft_
   weft_value_t zero = weft_scalar(graph, WEFT_I64, 0);
   weft_value_t count = weft_gather(graph, shape, weft_scalar(graph, WEFT_I64, -1), 0);
   weft_value_t classes =
-      add_node(graph, "range", NULL, (weft_value_t[]){zero, count, weft_scalar(graph, WEFT_I64, 1)}, 3);
+      weft_edit_apply(graph, "range", NULL, (weft_value_t[]){zero, count, weft_scalar(graph, WEFT_I64, 1)}, 3);
   target = weft_where(graph, weft_binary(graph, "less", target, zero), count, target);
   weft_graph_name_next(graph, "class of each " WEFT_TARGET);
   return weft_binary(graph, "equal", weft_gather(graph, classes, target, 0), classes);

@@ -1,4 +1,4 @@
-// Graph building for tests, through the public API.
+// Graph building for tests.
 #include "tests/support/graphs.h"
 
 #include <stdio.h>
@@ -52,20 +52,6 @@ weft_value_t test_scaled_weight(weft_graph_t *graph, weft_type_t type, double sc
   return weight;
 }
 
-weft_value_t test_node(weft_graph_t *graph, const char *op, const weft_attribute_t *attributes,
-                       const weft_value_t *inputs, size_t input_count) {
-  weft_node_spec_t spec = {.struct_size = sizeof spec,
-                           .op = op,
-                           .inputs = inputs,
-                           .input_count = input_count,
-                           .attributes = attributes,
-                           .attribute_count = weft_attributes_count(attributes),
-                           .output_count = 1};
-  weft_value_t output;
-  weft_graph_add_node(graph, &spec, &output);
-  return output;
-}
-
 weft_value_t test_linear(weft_graph_t *graph, weft_value_t x, int64_t width) {
   weft_type_t type = weft_value_type(graph, x);
   int64_t depth = type.dims[WEFT_MAX(type.rank, 1) - 1];
@@ -85,5 +71,5 @@ weft_value_t test_batch_norm(weft_graph_t *graph, weft_value_t x) {
   weft_value_t inputs[5] = {x};
   for (size_t i = 1; i < WEFT_COUNT(inputs); i++) inputs[i] = test_weight(graph, channels);
   inputs[4] = weft_unary(graph, "exp", inputs[4]);
-  return test_node(graph, "batch_norm", NULL, inputs, WEFT_COUNT(inputs));
+  return weft_edit_apply(graph, "batch_norm", NULL, inputs, WEFT_COUNT(inputs));
 }

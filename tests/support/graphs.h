@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/base/error.h"
+#include "runtime/ir/api/edit.h"
 #include "runtime/ir/graph/attribute.h"
 #include "tests/support/test.h"
 #include "weft/weft.h"
@@ -43,12 +44,8 @@ static inline weft_value_t test_number(weft_graph_t *graph, double number) {
   return weft_scalar(graph, WEFT_F32, number);
 }
 
-// A node of one output. `attributes` is NULL or comes from WEFT_ATTRIBUTES.
-weft_value_t test_node(weft_graph_t *graph, const char *op, const weft_attribute_t *attributes,
-                       const weft_value_t *inputs, size_t input_count);
-
 #define TEST_NODE(graph, op, attributes, ...) \
-  test_node(graph, op, attributes, (weft_value_t[]){__VA_ARGS__}, WEFT_COUNT(((weft_value_t[]){__VA_ARGS__})))
+  weft_edit_apply(graph, op, attributes, (weft_value_t[]){__VA_ARGS__}, WEFT_COUNT(((weft_value_t[]){__VA_ARGS__})))
 
 // Layers with new weights, scaled so that values keep their size.
 weft_value_t test_linear(weft_graph_t *graph, weft_value_t x, int64_t width);

@@ -115,7 +115,7 @@ static weft_value_t slice(grower_t *self, weft_value_t x, weft_type_t type) {
   int64_t bounds[] = {start, step < 0 ? INT64_MIN : start + 1 + below(self, type.dims[axis]), axis, step};
   weft_value_t inputs[5] = {x};
   for (size_t i = 0; i < WEFT_COUNT(bounds); i++) inputs[i + 1] = weft_integers(graph, &bounds[i], 1);
-  return test_node(graph, "slice", NULL, inputs, WEFT_COUNT(inputs));
+  return weft_edit_apply(graph, "slice", NULL, inputs, WEFT_COUNT(inputs));
 }
 
 static weft_value_t expand(grower_t *self, weft_value_t x, weft_type_t type) {

@@ -180,3 +180,17 @@ weft_node_t weft_edit_refuse(weft_graph_t *graph, weft_status_t status, const we
   weft_ir_node_t model = {.id = (weft_node_t)graph->nodes.count + 1, .op = op, .name = take_name(graph, NULL)};
   return weft_graph_record(graph, status, &model)->id;
 }
+
+weft_value_t weft_edit_apply(weft_graph_t *graph, const char *op, const weft_attribute_t *attributes,
+                             const weft_value_t *inputs, size_t input_count) {
+  weft_node_spec_t spec = {.struct_size = sizeof spec,
+                           .op = op,
+                           .inputs = inputs,
+                           .input_count = input_count,
+                           .attributes = attributes,
+                           .attribute_count = weft_attributes_count(attributes),
+                           .output_count = 1};
+  weft_value_t output;
+  weft_graph_add_node(graph, &spec, &output);
+  return output;
+}

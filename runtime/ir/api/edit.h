@@ -8,6 +8,10 @@
 weft_ir_node_t *weft_edit_add(weft_graph_t *graph, weft_ir_node_t model, const weft_value_t *inputs,
                               weft_value_t *out_values);
 
+// Adds a node of one output, by the name of its op. `attributes` is NULL or comes from WEFT_ATTRIBUTES.
+weft_value_t weft_edit_apply(weft_graph_t *graph, const char *op, const weft_attribute_t *attributes,
+                             const weft_value_t *inputs, size_t input_count);
+
 // Remembers a node if it records an event, for the waits that follow.
 void weft_edit_note_event(weft_graph_t *graph, weft_ir_node_t *node);
 

@@ -15,20 +15,6 @@ static weft_value_t apply(weft_graph_t *graph, const weft_op_def_t *op, const we
   apply(graph, &weft_op_##op, attributes, (weft_value_t[]){__VA_ARGS__}, \
         sizeof(__typeof__((weft_value_t[]){__VA_ARGS__})) / sizeof(weft_value_t))
 
-static weft_value_t apply_named(weft_graph_t *graph, const char *op, const weft_value_t *inputs, size_t count,
-                                const weft_attribute_t *attribute) {
-  weft_node_spec_t spec = {.struct_size = sizeof spec,
-                           .op = op,
-                           .inputs = inputs,
-                           .input_count = count,
-                           .attributes = attribute,
-                           .attribute_count = attribute != NULL,
-                           .output_count = 1};
-  weft_value_t output;
-  weft_graph_add_node(graph, &spec, &output);
-  return output;
-}
-
 weft_value_t weft_scalar(weft_graph_t *graph, weft_dtype_t dtype, double value) {
   uint64_t element = 0;
   weft_tensor_t tensor = {{.dtype = dtype}, &element};
@@ -41,11 +27,11 @@ weft_value_t weft_integers(weft_graph_t *graph, const int64_t *values, size_t co
 }
 
 weft_value_t weft_unary(weft_graph_t *graph, const char *op, weft_value_t x) {
-  return apply_named(graph, op, &x, 1, NULL);
+  return weft_edit_apply(graph, op, NULL, &x, 1);
 }
 
 weft_value_t weft_binary(weft_graph_t *graph, const char *op, weft_value_t a, weft_value_t b) {
-  return apply_named(graph, op, (weft_value_t[]){a, b}, 2, NULL);
+  return weft_edit_apply(graph, op, NULL, (weft_value_t[]){a, b}, 2);
 }
 
 #define UNARY(op)                                               \
@@ -150,7 +136,7 @@ weft_value_t weft_reshape(weft_graph_t *graph, weft_value_t x, const int64_t *di
 }
 
 weft_value_t weft_transpose(weft_graph_t *graph, weft_value_t x, const int64_t *order, size_t rank) {
-  return apply_named(graph, "transpose", &x, 1, &WEFT_INTS("perm", order, rank));
+  return weft_edit_apply(graph, "transpose", WEFT_ATTRIBUTES(WEFT_INTS("perm", order, rank)), &x, 1);
 }
 
 weft_value_t weft_slice(weft_graph_t *graph, weft_value_t x, int64_t axis, int64_t start, int64_t end) {
@@ -160,7 +146,7 @@ weft_value_t weft_slice(weft_graph_t *graph, weft_value_t x, int64_t axis, int64
 }
 
 weft_value_t weft_concat(weft_graph_t *graph, const weft_value_t *values, size_t count, int64_t axis) {
-  return apply_named(graph, "concat", values, count, &WEFT_INT("axis", axis));
+  return weft_edit_apply(graph, "concat", WEFT_ATTRIBUTES(WEFT_INT("axis", axis)), values, count);
 }
 
 void weft_split(weft_graph_t *graph, weft_value_t x, int64_t axis, size_t count, weft_value_t *out_values) {

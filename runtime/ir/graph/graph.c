@@ -2,6 +2,7 @@
 #include "runtime/ir/graph/graph.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "runtime/ir/graph/op.h"
 
@@ -109,6 +110,14 @@ weft_ir_value_t *weft_graph_value(const weft_graph_t *graph, weft_value_t id) {
 
 weft_ir_node_t *weft_graph_node(const weft_graph_t *graph, weft_node_t id) {
   return graph && id && id <= graph->nodes.count ? graph->nodes.items[id - 1] : NULL;
+}
+
+static int by_id(const void *a, const void *b) {
+  return (*(const weft_ir_node_t *const *)a)->id < (*(const weft_ir_node_t *const *)b)->id ? -1 : 1;
+}
+
+void weft_nodes_sort(const weft_ir_node_t **nodes, size_t count) {
+  if (count) qsort(nodes, count, sizeof(const weft_ir_node_t *), by_id);
 }
 
 // Symbol i is the dimension -2 - i.

@@ -147,6 +147,9 @@ bool weft_graph_list_state(weft_graph_t *graph, weft_ir_value_t *state);
 weft_ir_value_t *weft_graph_value(const weft_graph_t *graph, weft_value_t id);
 weft_ir_node_t *weft_graph_node(const weft_graph_t *graph, weft_node_t id);
 
+// Puts distinct nodes of one graph in that graph's order.
+void weft_nodes_sort(const weft_ir_node_t **nodes, size_t count);
+
 // `matmul "query"`, or `matmul #7` with no name. A derived node is spoken of as the user's node.
 weft_label_t weft_node_label(const weft_ir_node_t *node);
 

@@ -1,6 +1,5 @@
 // Computing hinted nodes again for the backward pass. A copy reads its inputs through views that wait for a gradient,
 // so it is not merged with the original and does not run early. The copy itself is free to fuse.
-#include <stdlib.h>
 
 #include "runtime/ir/api/edit.h"
 #include "runtime/passes/autodiff/gradient.h"
@@ -68,10 +67,6 @@ static weft_status_t copy_node(weft_reversal_t *reversal, const weft_ir_node_t *
   return weft_graph_report(reversal->graph);
 }
 
-static int by_id(const void *a, const void *b) {
-  return (*(const weft_ir_node_t *const *)a)->id < (*(const weft_ir_node_t *const *)b)->id ? -1 : 1;
-}
-
 weft_status_t weft_recompute_inputs(weft_reversal_t *reversal, const weft_ir_node_t *node, weft_value_t trigger,
                                     weft_value_t *inputs) {
   WEFT_LIST(const weft_ir_node_t *) needed = {0};
@@ -85,7 +80,7 @@ weft_status_t weft_recompute_inputs(weft_reversal_t *reversal, const weft_ir_nod
     }
   }
   reversal->gate = WEFT_NONE;
-  if (needed.count) qsort(needed.items, needed.count, sizeof(const weft_ir_node_t *), by_id);
+  weft_nodes_sort(needed.items, needed.count);
   for (size_t n = 0; n < needed.count; n++) WEFT_TRY(copy_node(reversal, needed.items[n], trigger));
   redirect(reversal, node, trigger, inputs);
   return WEFT_OK;

@@ -74,7 +74,7 @@ TEST(native_nodes, need_their_names_and_a_graph) {
   EXPECT_REFUSED(graph, weft_host_call(graph, NULL, NULL, NULL, NULL, 0), "needs a name");
   EXPECT_REFUSED(graph, weft_barrier(graph, NULL, 1), "NULL");
   EXPECT_REFUSED(graph, weft_child(graph, NULL, NULL, 0, NULL, 0), "NULL");
-  EXPECT_REFUSED(graph, test_node(graph, "memset", NULL, NULL, 0), "weft_memset");
+  EXPECT_REFUSED(graph, weft_edit_apply(graph, "memset", NULL, NULL, 0), "weft_memset");
   const weft_node_t failed[] = {
       weft_init(NULL, 1),
       weft_drop(NULL, 1),

@@ -26,7 +26,7 @@ static weft_graph_t *model_with_everything(void) {
   weft_value_t x = test_linear(graph, batch_input(graph), HIDDEN);
   weft_value_t inputs[5] = {x};
   for (size_t i = 1; i < WEFT_COUNT(inputs); i++) inputs[i] = test_weight(graph, F32(HIDDEN));
-  x = test_node(graph, "batch_norm", NULL, inputs, WEFT_COUNT(inputs));
+  x = weft_edit_apply(graph, "batch_norm", NULL, inputs, WEFT_COUNT(inputs));
   x = weft_binary(graph, "dropout", weft_tanh(graph, x), test_number(graph, 0.25));
   weft_value_t drift = weft_graph_state(graph, "drift", &(weft_tensor_t){F32(HIDDEN), NULL});
   weft_update_state(graph, drift, weft_mean(graph, x, 0, false));
