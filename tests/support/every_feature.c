@@ -149,7 +149,7 @@ weft_graph_t *every_feature_graph(const weft_context_t *context) {
                                           .output_count = 1,
                                           .uses = &(weft_use_t){WEFT_USE_CONSUME}},
                       &halves[0]);
-  EXPECT_OK(weft_tuning_put(&graph->tuning, &(weft_tuning_t){"some GPU", "key\0\1", 5, 1, 2, 1500.5, NULL, NULL, 0}));
+  EXPECT_OK(weft_tuning_put(&graph->tuning, &(weft_tuning_t){"some GPU", "key\0\1", 5, 2, 1500.5, NULL, NULL, 0}));
   EXPECT_OK(weft_graph_validate(graph, NULL, NULL));
   return graph;
 }

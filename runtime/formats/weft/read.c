@@ -116,7 +116,6 @@ static weft_status_t read_tuning(weft_loader_t *loader, weft_cursor_t *cursor, w
   weft_bytes_t key = weft_item_bytes(weft_item_field(record, "key"));
   weft_tuning_t entry = {.key = key.data, .key_bytes = key.size};
   entry.target = weft_item_text(weft_item_field(record, "target"));
-  entry.lowering = weft_item_id(weft_item_field(record, "lowering"));
   entry.variant = weft_item_id(weft_item_field(record, "variant"));
   entry.nanoseconds = weft_item_real(weft_item_field(record, "nanoseconds"));
   entry.name = weft_item_optional_text(weft_item_field(record, "name"));

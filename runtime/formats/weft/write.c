@@ -167,7 +167,7 @@ static void pack_tuning(weft_packer_t *packer, const weft_tuning_t *entry) {
   msgpack_pack_map(&packer->out, 5 + (entry->name ? 1 : 0) + (entry->family ? 2 : 0));
   pack_text_field(packer, "target", entry->target);
   weft_pack_bytes(weft_pack_key(packer, "key"), entry->key, entry->key_bytes);
-  msgpack_pack_uint32(field(packer, "lowering"), entry->lowering);
+  msgpack_pack_uint32(field(packer, "lowering"), 0);  // Released readers require the field.
   msgpack_pack_uint32(field(packer, "variant"), entry->variant);
   msgpack_pack_double(field(packer, "nanoseconds"), entry->nanoseconds);
   if (entry->name) pack_text_field(packer, "name", entry->name);

@@ -8,10 +8,9 @@ typedef struct weft_tuning {
   const char *target;  // The GPU, the libraries and the options that it holds for.
   const void *key;     // The kind of step, or the inputs of a plan.
   size_t key_bytes;
-  uint32_t lowering;  // A position, from a file of version 1.0. It is only written back.
   uint32_t variant;
   double nanoseconds;
-  const char *name;  // Of the lowering. NULL in such a file.
+  const char *name;  // Of the lowering. NULL in a file of version 1.0.
   // It may serve other sizes of the same family. NULL: it serves its key alone.
   const char *family;
   double size;

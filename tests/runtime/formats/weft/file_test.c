@@ -73,7 +73,7 @@ TEST(weft_file, version_1_stays_readable) {
   if (EXPECT_OK(weft_graph_load("tests/data/version1.weft", LOADING(.context = context), &loaded))) {
     EXPECT_SAME(graph, loaded);
     const weft_tuning_t *result = weft_tuning_find(&loaded->tuning, "some GPU", "key\0\1", 5);
-    EXPECT(result && result->lowering == 1 && result->variant == 2 && result->nanoseconds == 1500.5);
+    EXPECT(result && !result->name && result->variant == 2 && result->nanoseconds == 1500.5);
   }
   weft_graph_destroy(loaded);
   weft_graph_destroy(graph);
