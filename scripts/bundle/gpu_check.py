@@ -24,6 +24,8 @@ SAMPLE = 2 * SHARDS
 STOPPED = 124  # The status of timeout(1).
 # A run that is stopped has no status to tell what it had found.
 SANITIZER_FINDING = re.compile(r"^=========.*(Invalid|Race reported)", re.MULTILINE)
+# The reason is the one that tests/capture/host_process_test.c gives.
+NEEDS_SECOND_GPU = re.compile(r"^one GPU\n+\[  SKIPPED \] (\S+) \(", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,20 @@ def list_tests(pattern: str) -> list[str]:
     return [suite + name for suite, names in suites for name in names.split()]
 
 
+def judge_tests(names: list[str], outcomes: list[Outcome]) -> tuple[bool, str]:
+    """A crash, a stop and a skip all count against the run, unless the skip is for want of a second GPU."""
+    text = "".join(outcome.text for outcome in outcomes)
+    passed = set(re.findall(r"\[       OK \] (\S+)", text))
+    excused = set(NEEDS_SECOND_GPU.findall(text))
+    others = [name for name in names if name not in passed and name not in excused]
+    summary = f"{len(passed)} of {len(names)} passed"
+    if excused:
+        summary += f", {len(excused)} skipped for want of a second GPU"
+    summary += "".join(f"\n  {name}" for name in others[:10])
+    return not others and all(outcome.status == 0 for outcome in outcomes), summary
+
+
 def check_tests(pattern: str, names: list[str], logs: Path) -> tuple[bool, str]:
-    """A test passes only by saying so: a skip, a crash and a stop all count against the run."""
     sharded = ["env", f"GTEST_TOTAL_SHARDS={SHARDS}"]
     jobs = [
         Job(
@@ -81,11 +95,7 @@ def check_tests(pattern: str, names: list[str], logs: Path) -> tuple[bool, str]:
         )
         for i in range(SHARDS)
     ]
-    outcomes = run_all(jobs, logs)
-    passed = set(re.findall(r"\[       OK \] (\S+)", "".join(outcome.text for outcome in outcomes)))
-    others = [name for name in names if name not in passed]
-    summary = f"{len(passed)} of {len(names)} passed" + "".join(f"\n  {name}" for name in others[:10])
-    return not others and all(outcome.status == 0 for outcome in outcomes), summary
+    return judge_tests(names, run_all(jobs, logs))
 
 
 def check_sanitizer(tool: str, names: list[str], logs: Path) -> tuple[bool, str]:
