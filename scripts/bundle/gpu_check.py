@@ -24,7 +24,7 @@ SAMPLE = 2 * SHARDS
 STOPPED = 124  # The status of timeout(1).
 # A run that is stopped has no status to tell what it had found.
 SANITIZER_FINDING = re.compile(r"^=========.*(Invalid|Race reported)", re.MULTILINE)
-# The reason is the one that tests/capture/host_process_test.c gives.
+# The reason is the one that tests/capture/gpu/host_process_test.c gives.
 NEEDS_SECOND_GPU = re.compile(r"^one GPU\n+\[  SKIPPED \] (\S+) \(", re.MULTILINE)
 
 

@@ -2,6 +2,7 @@
 #include <cupti.h>
 #include <stdlib.h>
 
+#include "capture/kernels/dump_source.h"
 #include "capture/launch/profile.h"
 #include "tests/capture/native.h"
 #include "tests/support/device.h"
