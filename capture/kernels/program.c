@@ -4,10 +4,10 @@
 #include <elf.h>
 #include <nvrtc.h>
 
+#include "capture/driver/lowering.h"
 #include "capture/driver/toolkit.h"
 #include "capture/kernels/dump_source.h"
 #include "runtime/base/context.h"
-#include "runtime/plan/plan.h"
 
 // Made by the build: the path and then the text of each .cuh file, and a NULL.
 extern const char *const weft_device_sources[];

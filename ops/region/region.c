@@ -1,7 +1,6 @@
 // The ops that own regions: child, if and while. Each region gets a plan of its own, which the back end runs.
 #include "runtime/ir/build/region.h"
 
-#include "capture/emit/native.h"
 #include "ops/region/splice.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
