@@ -36,7 +36,7 @@ weft_status_t weft_executable_launch_other_copies(const weft_gpu_executable_t *e
 
 // As a launch, into a stream that is being captured. See the back end's `join`.
 weft_status_t weft_executable_join(const weft_gpu_executable_t *executable, cudaStream_t stream,
-                                   weft_callback_t *give_back, void *user);
+                                   weft_callback_t *release_capture, void *user);
 
 // Frees all that building made.
 void weft_executable_clear(weft_gpu_executable_t *executable);

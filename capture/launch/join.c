@@ -2,15 +2,16 @@
 #include "capture/launch/executable.h"
 
 // The graph's clones and instances each keep a reference to the object too.
-static weft_status_t tie_to(cudaGraph_t graph, weft_callback_t *give_back, void *user) {
-  cudaUserObject_t loan;
-  weft_status_t status = WEFT_CUDA(cudaUserObjectCreate(&loan, user, give_back, 1, cudaUserObjectNoDestructorSync));
+static weft_status_t tie_to(cudaGraph_t graph, weft_callback_t *release_capture, void *user) {
+  cudaUserObject_t reference;
+  weft_status_t status =
+      WEFT_CUDA(cudaUserObjectCreate(&reference, user, release_capture, 1, cudaUserObjectNoDestructorSync));
   if (status != WEFT_OK) {
-    give_back(user);
+    release_capture(user);
     return status;
   }
-  status = WEFT_CUDA(cudaGraphRetainUserObject(graph, loan, 1, cudaGraphUserObjectMove));
-  if (status != WEFT_OK) cudaUserObjectRelease(loan, 1);
+  status = WEFT_CUDA(cudaGraphRetainUserObject(graph, reference, 1, cudaGraphUserObjectMove));
+  if (status != WEFT_OK) cudaUserObjectRelease(reference, 1);
   return status;
 }
 
@@ -24,15 +25,15 @@ static weft_status_t read_capture(cudaStream_t stream, cudaGraph_t *out_graph, w
 }
 
 weft_status_t weft_executable_join(const weft_gpu_executable_t *executable, cudaStream_t stream,
-                                   weft_callback_t *give_back, void *user) {
+                                   weft_callback_t *release_capture, void *user) {
   cudaGraph_t graph = NULL;
   weft_tails_t tails = {0};
   weft_status_t status = read_capture(stream, &graph, &tails);
   if (status != WEFT_OK) {
-    give_back(user);
+    release_capture(user);
     return status;
   }
-  WEFT_TRY(tie_to(graph, give_back, user));
+  WEFT_TRY(tie_to(graph, release_capture, user));
   WEFT_TRY(weft_executable_launch_other_copies(executable, WEFT_BEFORE, stream));
   WEFT_TRY(read_capture(stream, &graph, &tails));
   cudaGraphNode_t child;

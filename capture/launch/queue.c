@@ -162,10 +162,11 @@ static weft_status_t check_busy_stream(const queue_t *queue) {
 }
 
 weft_status_t weft_queue_join(void *opaque, weft_executable_t *executable, weft_stream_t stream,
-                              weft_callback_t *give_back, void *user) {
+                              weft_callback_t *release_capture, void *user) {
   queue_t *queue = opaque;
   weft_status_t status;
-  WEFT_ON_GPU(queue->gpu, status = weft_executable_join((weft_gpu_executable_t *)executable, stream, give_back, user));
+  WEFT_ON_GPU(queue->gpu,
+              status = weft_executable_join((weft_gpu_executable_t *)executable, stream, release_capture, user));
   return status;
 }
 

@@ -14,7 +14,7 @@ weft_status_t weft_queue_refresh(void *opaque, weft_executable_t *executable);
 void weft_queue_destroy(void *opaque, weft_executable_t *executable);
 weft_status_t weft_queue_is_capturing(void *opaque, weft_stream_t stream, bool *out_is_capturing);
 weft_status_t weft_queue_join(void *opaque, weft_executable_t *executable, weft_stream_t stream,
-                              weft_callback_t *give_back, void *user);
+                              weft_callback_t *release_capture, void *user);
 weft_status_t weft_queue_launch(void *opaque, weft_executable_t *executable, weft_stream_t stream);
 weft_status_t weft_queue_time(void *opaque, weft_executable_t *executable, double *out_microseconds);
 weft_status_t weft_queue_record(void *opaque, weft_executable_t *executable, weft_recording_t *recording);

@@ -86,11 +86,11 @@ typedef struct weft_backend {
   // A queue's launches run one after another, whatever their streams.
   weft_status_t (*launch)(void *queue, weft_executable_t *executable, weft_stream_t stream);
   weft_status_t (*time)(void *queue, weft_executable_t *executable, double *out_microseconds);
-  // Optional, as a pair. Joining adds a launch to the graph that a stream is capturing. It calls `give_back` once, on
-  // any thread: when no graph holds that launch any more, which on failure may be at once.
+  // Optional, as a pair. Joining adds a launch to the graph that a stream is capturing. It calls `release_capture`
+  // once, on any thread: when no graph holds that launch any more, which on failure may be at once.
   weft_status_t (*is_capturing)(void *queue, weft_stream_t stream, bool *out_is_capturing);
-  weft_status_t (*join)(void *queue, weft_executable_t *executable, weft_stream_t stream, weft_callback_t *give_back,
-                        void *user);
+  weft_status_t (*join)(void *queue, weft_executable_t *executable, weft_stream_t stream,
+                        weft_callback_t *release_capture, void *user);
 
   // Launches as often as the recording asks, waits for each, and fills in the rest. Nothing may be in flight.
   weft_status_t (*record)(void *queue, weft_executable_t *executable, weft_recording_t *recording);

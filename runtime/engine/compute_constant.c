@@ -3,18 +3,18 @@
 
 #include "runtime/ir/build/evaluate.h"
 
-typedef struct preparation {
+typedef struct computation {
   weft_pool_t pool;
   weft_table_t storages;  // From the id of a computed value to its memory.
   WEFT_LIST(const weft_ir_node_t *) nodes;
-} preparation_t;
+} computation_t;
 
-static void *storage_of(const preparation_t *self, const weft_ir_value_t *base) {
+static void *storage_of(const computation_t *self, const weft_ir_value_t *base) {
   return base->blob ? base->blob->data : weft_table_get(&self->storages, &base->id, sizeof base->id);
 }
 
 // Lists the producer of `base` and gives its outputs memory. `memory` is that of `base` itself, or NULL.
-static weft_status_t require(preparation_t *self, const weft_ir_value_t *base, void *memory) {
+static weft_status_t require(computation_t *self, const weft_ir_value_t *base, void *memory) {
   if (storage_of(self, base)) return WEFT_OK;
   const weft_ir_node_t *node = base->producer;
   for (uint32_t i = 0; i < node->output_count; i++) {
@@ -27,7 +27,7 @@ static weft_status_t require(preparation_t *self, const weft_ir_value_t *base, v
   return WEFT_OK;
 }
 
-static weft_status_t compute(preparation_t *self, const weft_ir_node_t *node) {
+static weft_status_t compute(computation_t *self, const weft_ir_node_t *node) {
   uint32_t count = weft_operand_count(node);
   weft_array_t *operands = WEFT_NEW(&self->pool, weft_array_t, count);
   WEFT_CHECK_MEMORY(operands);
@@ -39,7 +39,7 @@ static weft_status_t compute(preparation_t *self, const weft_ir_node_t *node) {
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", weft_node_label(node).text, weft_last_error());
 }
 
-static weft_status_t prepare(preparation_t *self, const weft_ir_value_t *constant, void *memory) {
+static weft_status_t compute(computation_t *self, const weft_ir_value_t *constant, void *memory) {
   WEFT_TRY(require(self, constant, memory));
   for (size_t n = 0; n < self->nodes.count; n++) {
     const weft_ir_node_t *node = self->nodes.items[n];
@@ -52,15 +52,15 @@ static weft_status_t prepare(preparation_t *self, const weft_ir_value_t *constan
   return WEFT_OK;
 }
 
-weft_status_t weft_prepare(const weft_ir_value_t *constant, weft_blob_t **out_blob) {
+weft_status_t weft_compute_constant(const weft_ir_value_t *constant, weft_blob_t **out_blob) {
   if (constant->blob) {
     *out_blob = weft_blob_retain(constant->blob);
     return WEFT_OK;
   }
-  preparation_t self = {.pool = {.context = constant->producer->graph->pool.context}};
+  computation_t self = {.pool = {.context = constant->producer->graph->pool.context}};
   self.storages.pool = &self.pool;
   WEFT_CHECK_MEMORY(*out_blob = weft_blob_create(self.pool.context, weft_type_bytes(&constant->type)));
-  weft_status_t status = prepare(&self, constant, (*out_blob)->data);
+  weft_status_t status = compute(&self, constant, (*out_blob)->data);
   weft_pool_clear(&self.pool);
   if (status != WEFT_OK) {
     weft_blob_release(*out_blob);

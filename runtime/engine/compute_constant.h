@@ -1,7 +1,7 @@
-// The prepare graph: the nodes that depend only on weights and literals. It runs on the host, ahead of any launch.
+// Computing the nodes that depend only on weights and literals. They run on the host, ahead of any launch.
 #pragma once
 
 #include "runtime/ir/graph/graph.h"
 
 // Computes the storage of a constant of a laid-out graph, and gives a reference to it.
-weft_status_t weft_prepare(const weft_ir_value_t *constant, weft_blob_t **out_blob);
+weft_status_t weft_compute_constant(const weft_ir_value_t *constant, weft_blob_t **out_blob);

@@ -11,7 +11,7 @@ typedef struct swap {
 typedef struct upload {
   weft_constant_t *constant;
   weft_blob_t *contents;
-  weft_blob_t *home;  // Where the constant moves to, if it has no memory of its own yet.
+  weft_blob_t *new_blob;  // Where the constant moves to, if it has no memory of its own yet.
   size_t bytes;
 } upload_t;
 
@@ -52,7 +52,7 @@ static void find_stale(const refresh_t *self, const weft_graph_t *graph, bool *i
   }
 }
 
-static weft_status_t prepare_own(refresh_t *self, const weft_plan_t *plan, weft_constant_t *const *constants,
+static weft_status_t compute_own(refresh_t *self, const weft_plan_t *plan, weft_constant_t *const *constants,
                                  bool *is_stale) {
   find_stale(self, plan->graph, is_stale);
   for (size_t i = 0; i < plan->own_constant_count; i++) {
@@ -62,21 +62,21 @@ static weft_status_t prepare_own(refresh_t *self, const weft_plan_t *plan, weft_
     WEFT_CHECK_MEMORY(weft_table_put_pointer(&self->constants, constants[i], constants[i]) &&
                       WEFT_PUSH(&self->pool, self->uploads, ((upload_t){.constant = constants[i], .bytes = bytes})));
     upload_t *upload = &self->uploads.items[self->uploads.count - 1];
-    WEFT_TRY(weft_prepare(value, &upload->contents));
+    WEFT_TRY(weft_compute_constant(value, &upload->contents));
     if (constants[i]->borrowed && !constants[i]->blob)
-      WEFT_CHECK_MEMORY(upload->home = weft_blob_create(self->pool.context, bytes));
+      WEFT_CHECK_MEMORY(upload->new_blob = weft_blob_create(self->pool.context, bytes));
   }
   return WEFT_OK;
 }
 
-static weft_status_t prepare_plan(refresh_t *self, const weft_plan_t *plan, weft_constant_t *const *constants) {
+static weft_status_t compute_plan(refresh_t *self, const weft_plan_t *plan, weft_constant_t *const *constants) {
   bool *is_stale = weft_allocate(self->pool.context, plan->graph->values.count + 1, sizeof *is_stale);
   WEFT_CHECK_MEMORY(is_stale);
-  weft_status_t status = prepare_own(self, plan, constants, is_stale);
+  weft_status_t status = compute_own(self, plan, constants, is_stale);
   weft_release(self->pool.context, is_stale);
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     for (int r = 0; status == WEFT_OK && r < WEFT_MAX_REGIONS && step->regions[r]; r++)
-      status = prepare_plan(self, step->regions[r], constants + step->first_constants[r]);
+      status = compute_plan(self, step->regions[r], constants + step->first_constants[r]);
   }
   return status;
 }
@@ -84,11 +84,11 @@ static weft_status_t prepare_plan(refresh_t *self, const weft_plan_t *plan, weft
 static weft_status_t upload_all(refresh_t *self) {
   for (size_t i = 0; i < self->uploads.count; i++) {
     const upload_t *upload = &self->uploads.items[i];
-    void *memory = upload->home ? upload->home->data : upload->constant->memory;
+    void *memory = upload->new_blob ? upload->new_blob->data : upload->constant->memory;
     weft_status_t status = self->engine->backend->copy(self->queue, memory, upload->contents->data, upload->bytes);
     WEFT_REQUIRE(status == WEFT_OK, status, "the weights are replaced only in part: %s", weft_last_error());
-    if (!upload->home) continue;
-    upload->constant->blob = weft_blob_retain(upload->home);
+    if (!upload->new_blob) continue;
+    upload->constant->blob = weft_blob_retain(upload->new_blob);
     upload->constant->memory = memory;
     self->engine->moves++;
   }
@@ -102,7 +102,7 @@ static weft_status_t refresh(refresh_t *self, const weft_replacement_t *replacem
   swap_all(self);
   weft_status_t status = WEFT_OK;
   for (; status == WEFT_OK && plans; plans = plans->next_alive)
-    status = prepare_plan(self, plans->plan, plans->constants);
+    status = compute_plan(self, plans->plan, plans->constants);
   if (status == WEFT_OK) return upload_all(self);
   swap_all(self);
   return status;
@@ -138,7 +138,7 @@ weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *rep
   if (self.queue) engine->backend->close_queue(self.queue);
   for (size_t i = 0; i < self.uploads.count; i++) {
     weft_blob_release(self.uploads.items[i].contents);
-    weft_blob_release(self.uploads.items[i].home);
+    weft_blob_release(self.uploads.items[i].new_blob);
   }
   for (size_t i = 0; i < self.swaps.count; i++) weft_blob_release(self.swaps.items[i].other);
   weft_pool_clear(&self.pool);

@@ -19,17 +19,17 @@ static weft_status_t copy_inputs(const weft_engine_t *engine, const weft_tensor_
 
 static weft_status_t add_bucket(weft_session_t *session, const weft_tensor_t *inputs, weft_pool_t *scratch) {
   weft_tensor_t *copies;
-  weft_prepared_t *prepared;
+  weft_instance_t *instance;
   WEFT_TRY(copy_inputs(session->engine, inputs, scratch, &copies));
-  WEFT_TRY(weft_session_prepare_shape(session, copies, &prepared));
+  WEFT_TRY(weft_session_prepare_shape(session, copies, &instance));
   for (size_t i = 0; i < session->slot_count; i++) {
     weft_slot_t *slot = &session->slots[i];
     if (weft_bound_is_pageable(&slot->bound))
-      WEFT_TRY(weft_slot_reserve_relay(session, slot, prepared->homes[i].bytes));
+      WEFT_TRY(weft_slot_reserve_bounce_buffer(session, slot, instance->slot_uses[i].bytes));
   }
-  if (prepared->bucket) return WEFT_OK;
+  if (instance->bucket) return WEFT_OK;
   WEFT_TRY(copy_inputs(session->engine, inputs, &session->pool, &copies));
-  prepared->bucket = copies;
+  instance->bucket = copies;
   return WEFT_OK;
 }
 
@@ -59,20 +59,20 @@ weft_status_t weft_session_find_bucket(const weft_session_t *session, const weft
   *out_bucket = NULL;
   WEFT_REQUIRE_SESSION(session);
   WEFT_TRY(weft_signature_check(session->engine->graph, inputs));
-  const weft_prepared_t *best = NULL;
+  const weft_instance_t *best = NULL;
   size_t least = SIZE_MAX;
-  for (const weft_prepared_t *prepared = session->prepared; prepared; prepared = prepared->next) {
-    bool has_room = prepared->bucket && !prepared->is_broken;
+  for (const weft_instance_t *instance = session->instances; instance; instance = instance->next) {
+    bool has_room = instance->bucket && !instance->is_broken;
     size_t bytes = 0;
     for (size_t i = 0; has_room && i < session->engine->graph->inputs.count; i++) {
-      has_room = fits(&inputs[i], &prepared->bucket[i]);
-      bytes += prepared->homes[WEFT_SLOT_INPUTS + i].bytes;
+      has_room = fits(&inputs[i], &instance->bucket[i]);
+      bytes += instance->slot_uses[WEFT_SLOT_INPUTS + i].bytes;
     }
     if (!has_room || bytes > least) continue;
     // The list's order changes with use, so a tie goes by the key.
-    if (best && bytes == least && memcmp(&prepared->compiled->key, &best->compiled->key, sizeof(weft_digest_t)) > 0)
+    if (best && bytes == least && memcmp(&instance->compiled->key, &best->compiled->key, sizeof(weft_digest_t)) > 0)
       continue;
-    best = prepared;
+    best = instance;
     least = bytes;
   }
   if (!best) return weft_refuse_shapes(session, inputs, "has room for");

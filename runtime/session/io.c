@@ -14,21 +14,21 @@ static weft_status_t reserve_host(const weft_session_t *session, weft_slot_t *sl
   return WEFT_OK;
 }
 
-weft_status_t weft_slot_reserve_relay(weft_session_t *session, weft_slot_t *slot, size_t bytes) {
+weft_status_t weft_slot_reserve_bounce_buffer(weft_session_t *session, weft_slot_t *slot, size_t bytes) {
   const weft_engine_t *engine = session->engine;
-  if (bytes <= slot->relay_bytes) return WEFT_OK;
+  if (bytes <= slot->bounce_bytes) return WEFT_OK;
   WEFT_TRY(weft_session_settle(session));
-  bytes = WEFT_MAX(bytes, 2 * slot->relay_bytes);
-  void *relay;
-  WEFT_TRY(engine->backend->pin(engine->device, bytes, &relay));
-  if (slot->relay) {
-    memcpy(relay, slot->relay, slot->relay_bytes);
-    if (slot->result == slot->relay) slot->result = relay;
-    engine->backend->unpin(engine->device, slot->relay);
+  bytes = WEFT_MAX(bytes, 2 * slot->bounce_bytes);
+  void *bounce_buffer;
+  WEFT_TRY(engine->backend->pin(engine->device, bytes, &bounce_buffer));
+  if (slot->bounce_buffer) {
+    memcpy(bounce_buffer, slot->bounce_buffer, slot->bounce_bytes);
+    if (slot->result == slot->bounce_buffer) slot->result = bounce_buffer;
+    engine->backend->unpin(engine->device, slot->bounce_buffer);
   }
   session->is_routed = false;
-  slot->relay = relay;
-  slot->relay_bytes = bytes;
+  slot->bounce_buffer = bounce_buffer;
+  slot->bounce_bytes = bytes;
   return WEFT_OK;
 }
 
@@ -37,7 +37,7 @@ static weft_status_t bind(weft_session_t *session, weft_slot_t *slot, weft_bound
       bound.location.address == slot->bound.location.address &&
       bound.location.is_remote == slot->bound.location.is_remote)
     return WEFT_OK;
-  if (weft_bound_is_pageable(&bound)) WEFT_TRY(weft_slot_reserve_relay(session, slot, bound.bytes));
+  if (weft_bound_is_pageable(&bound)) WEFT_TRY(weft_slot_reserve_bounce_buffer(session, slot, bound.bytes));
   slot->bound = bound;
   session->is_routed = false;
   return WEFT_OK;
@@ -139,7 +139,7 @@ weft_status_t weft_session_output(weft_session_t *session, size_t index, weft_te
   WEFT_REQUIRE(session->has_results, WEFT_ERROR_ARGUMENT, "there are no outputs yet: launch the session first");
   weft_slot_t *slot;
   WEFT_TRY(find_output(session, index, &slot));
-  const weft_type_t *type = &session->prepared->compiled->plan->info.output_types[index];
+  const weft_type_t *type = &session->instances->compiled->plan->info.output_types[index];
   size_t bytes = weft_type_bytes(type);
   WEFT_TRY(reserve_host(session, slot, bytes));
   if (bytes) WEFT_TRY(session->engine->backend->copy(session->queue, slot->host, slot->result, bytes));

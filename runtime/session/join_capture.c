@@ -10,13 +10,13 @@ static const weft_ir_node_t *find_conditional(const weft_plan_t *plan) {
   return found;
 }
 
-static void give_back(void *prepared) {
-  atomic_fetch_sub(&((weft_prepared_t *)prepared)->loans, 1);
+static void release_capture(void *instance) {
+  atomic_fetch_sub(&((weft_instance_t *)instance)->capture_references, 1);
 }
 
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream) {
-  weft_prepared_t *prepared = session->prepared;
-  const weft_ir_node_t *conditional = find_conditional(prepared->compiled->plan);
+  weft_instance_t *instance = session->instances;
+  const weft_ir_node_t *conditional = find_conditional(instance->compiled->plan);
   WEFT_REQUIRE(!conditional, WEFT_ERROR_UNSUPPORTED, "%s: CUDA lets no conditional node join another graph as a child",
                weft_node_label(conditional).text);
   for (size_t i = WEFT_SLOT_INPUTS; i < session->slot_count; i++) {
@@ -24,6 +24,6 @@ weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream) {
                  "\"%s\" is bound to pageable memory, which a captured graph cannot reach", weft_slot_name(session, i));
   }
   WEFT_TRY(weft_session_load(session));
-  atomic_fetch_add(&prepared->loans, 1);
-  return session->engine->backend->join(session->queue, prepared->executable, stream, give_back, prepared);
+  atomic_fetch_add(&instance->capture_references, 1);
+  return session->engine->backend->join(session->queue, instance->executable, stream, release_capture, instance);
 }

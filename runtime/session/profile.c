@@ -188,7 +188,7 @@ weft_status_t weft_session_profile(weft_session_t *session, size_t iterations, w
   WEFT_TRY(weft_session_wait(session));
   WEFT_TRY(weft_session_load(session));
   weft_recording_t recording = {.pool.context = session->engine->context, .replay_count = (uint32_t)iterations};
-  weft_status_t status = session->engine->backend->record(session->queue, session->prepared->executable, &recording);
+  weft_status_t status = session->engine->backend->record(session->queue, session->instances->executable, &recording);
   session->has_results = status == WEFT_OK;
   if (status == WEFT_OK) status = weft_session_wait(session);
   if (status == WEFT_OK) status = weft_profile_create(weft_session_plan(session), &recording, out_profile);

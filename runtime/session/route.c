@@ -12,9 +12,9 @@ static bool overlap(const weft_bound_t *a, size_t a_bytes, const weft_bound_t *b
 }
 
 // The first output from `first` on that overlaps a slot, or the slot count.
-static size_t find_overlap(const weft_session_t *session, const weft_home_t *homes, size_t slot, size_t first) {
-  while (first < session->slot_count &&
-         !overlap(&session->slots[slot].bound, homes[slot].bytes, &session->slots[first].bound, homes[first].bytes))
+static size_t find_overlap(const weft_session_t *session, const weft_slot_use_t *slot_uses, size_t slot, size_t first) {
+  while (first < session->slot_count && !overlap(&session->slots[slot].bound, slot_uses[slot].bytes,
+                                                 &session->slots[first].bound, slot_uses[first].bytes))
     first++;
   return first;
 }
@@ -27,14 +27,14 @@ const char *weft_slot_name(const weft_session_t *session, size_t slot) {
 }
 
 weft_status_t weft_session_check_outputs(const weft_session_t *session) {
-  const weft_home_t *homes = session->prepared->homes;
+  const weft_slot_use_t *slot_uses = session->instances->slot_uses;
   for (size_t i = weft_session_first_output(session); i < session->slot_count; i++) {
     const weft_bound_t *bound = &session->slots[i].bound;
     if (!bound->data) continue;
-    WEFT_REQUIRE(homes[i].bytes <= bound->bytes, WEFT_ERROR_ARGUMENT,
-                 "output \"%s\" needs %zu bytes, but %zu are bound to it", weft_slot_name(session, i), homes[i].bytes,
-                 bound->bytes);
-    size_t other = find_overlap(session, homes, i, i + 1);
+    WEFT_REQUIRE(slot_uses[i].bytes <= bound->bytes, WEFT_ERROR_ARGUMENT,
+                 "output \"%s\" needs %zu bytes, but %zu are bound to it", weft_slot_name(session, i),
+                 slot_uses[i].bytes, bound->bytes);
+    size_t other = find_overlap(session, slot_uses, i, i + 1);
     WEFT_REQUIRE(other == session->slot_count, WEFT_ERROR_ARGUMENT,
                  "outputs \"%s\" and \"%s\" are bound to memory that overlaps", weft_slot_name(session, i),
                  weft_slot_name(session, other));
@@ -43,45 +43,45 @@ weft_status_t weft_session_check_outputs(const weft_session_t *session) {
 }
 
 static void *device_address(const weft_slot_t *slot) {
-  return slot->bound.location.address ? slot->bound.location.address : slot->relay;
+  return slot->bound.location.address ? slot->bound.location.address : slot->bounce_buffer;
 }
 
-static bool is_direct(const weft_session_t *session, const weft_home_t *homes, size_t slot) {
-  const weft_home_t *home = &homes[slot];
+static bool is_direct(const weft_session_t *session, const weft_slot_use_t *slot_uses, size_t slot) {
+  const weft_slot_use_t *use = &slot_uses[slot];
   size_t first_output = weft_session_first_output(session);
-  if (home->is_fixed || (uintptr_t)device_address(&session->slots[slot]) % session->engine->backend->alignment)
+  if (use->is_fixed || (uintptr_t)device_address(&session->slots[slot]) % session->engine->backend->alignment)
     return false;
   if (session->slots[slot].bound.location.is_remote)
-    return slot >= first_output && !home->is_read && home->bytes <= LARGEST_MAPPED_OUTPUT;
-  return slot >= first_output || find_overlap(session, homes, slot, first_output) == session->slot_count;
+    return slot >= first_output && !use->is_read && use->bytes <= LARGEST_MAPPED_OUTPUT;
+  return slot >= first_output || find_overlap(session, slot_uses, slot, first_output) == session->slot_count;
 }
 
-void weft_session_find_route(weft_session_t *session, const weft_prepared_t *prepared) {
+void weft_session_find_route(weft_session_t *session, const weft_instance_t *instance) {
   weft_route_t *route = &session->route;
   route->copy_counts[WEFT_BEFORE] = route->copy_counts[WEFT_AFTER] = 0;
-  session->relays = session->is_routed = false;
+  session->uses_bounce_buffers = session->is_routed = false;
   for (size_t i = 0; i < session->slot_count; i++) {
-    const weft_home_t *home = &prepared->homes[i];
+    const weft_slot_use_t *use = &instance->slot_uses[i];
     const weft_slot_t *slot = &session->slots[i];
-    void *own = route->addresses[i] = home->block->memory;
-    if (!slot->bound.data || !home->bytes) continue;
+    void *own = route->addresses[i] = use->block->memory;
+    if (!slot->bound.data || !use->bytes) continue;
     bool is_output = i >= weft_session_first_output(session);
-    session->relays |= weft_bound_is_pageable(&slot->bound);
-    if (is_direct(session, prepared->homes, i)) {
+    session->uses_bounce_buffers |= weft_bound_is_pageable(&slot->bound);
+    if (is_direct(session, instance->slot_uses, i)) {
       route->addresses[i] = device_address(slot);
     } else if (is_output) {
       route->copies[WEFT_AFTER][route->copy_counts[WEFT_AFTER]++] =
-          (weft_copy_t){device_address(slot), own, home->bytes};
+          (weft_copy_t){device_address(slot), own, use->bytes};
     } else {
       route->copies[WEFT_BEFORE][route->copy_counts[WEFT_BEFORE]++] =
-          (weft_copy_t){own, device_address(slot), home->bytes};
+          (weft_copy_t){own, device_address(slot), use->bytes};
     }
   }
 }
 
 weft_status_t weft_session_route(weft_session_t *session) {
-  weft_session_find_route(session, session->prepared);
-  WEFT_TRY(session->engine->backend->route(session->queue, session->prepared->executable, &session->route));
+  weft_session_find_route(session, session->instances);
+  WEFT_TRY(session->engine->backend->route(session->queue, session->instances->executable, &session->route));
   session->is_routed = true;
   return WEFT_OK;
 }
@@ -91,21 +91,21 @@ weft_status_t weft_session_load(weft_session_t *session) {
     WEFT_TRY(weft_session_check_outputs(session));
     WEFT_TRY(weft_session_route(session));
   }
-  if (session->prepared->moves != session->engine->moves) {
-    weft_prepared_find_constants(session->prepared, session->engine);
-    session->engine->backend->follow(session->prepared->executable, session->prepared->constants);
+  if (session->instances->moves != session->engine->moves) {
+    weft_prepared_find_constants(session->instances, session->engine);
+    session->engine->backend->follow(session->instances->executable, session->instances->constants);
   }
-  if (session->relays) WEFT_TRY(weft_session_settle(session));
+  if (session->uses_bounce_buffers) WEFT_TRY(weft_session_settle(session));
   for (size_t i = WEFT_SLOT_INPUTS; i < session->slot_count; i++) {
     weft_slot_t *slot = &session->slots[i];
-    size_t bytes = session->prepared->homes[i].bytes;
+    size_t bytes = session->instances->slot_uses[i].bytes;
     slot->result = session->route.addresses[i];
-    if (!session->relays || !weft_bound_is_pageable(&slot->bound) || !bytes) continue;
+    if (!session->uses_bounce_buffers || !weft_bound_is_pageable(&slot->bound) || !bytes) continue;
     if (i < weft_session_first_output(session)) {
-      memcpy(slot->relay, slot->bound.data, bytes);
+      memcpy(slot->bounce_buffer, slot->bound.data, bytes);
     } else {
-      slot->due = slot->bound.data;
-      slot->due_bytes = bytes;
+      slot->pending_copy = slot->bound.data;
+      slot->pending_bytes = bytes;
     }
   }
   return WEFT_OK;
@@ -115,8 +115,8 @@ weft_status_t weft_session_settle(weft_session_t *session) {
   weft_status_t status = session->engine->backend->wait(session->queue);
   if (status == WEFT_ERROR_ARGUMENT) return status;  // The launches are still in flight.
   for (weft_slot_t *slot = session->slots; slot < session->slots + session->slot_count; slot++) {
-    if (slot->due && status == WEFT_OK) memcpy(slot->due, slot->relay, slot->due_bytes);
-    slot->due = NULL;
+    if (slot->pending_copy && status == WEFT_OK) memcpy(slot->pending_copy, slot->bounce_buffer, slot->pending_bytes);
+    slot->pending_copy = NULL;
   }
   return status;
 }

@@ -44,18 +44,18 @@ weft_status_t weft_session_create(weft_engine_t *engine, weft_session_t **out_se
   return WEFT_OK;
 }
 
-// Nothing may be in flight, and no plan lent.
+// Nothing may be in flight, and no instance captured.
 static void free_session(weft_session_t *session) {
   weft_engine_t *engine = session->engine;
-  while (session->prepared) {
-    weft_prepared_t *prepared = session->prepared;
-    session->prepared = prepared->next;
-    weft_prepared_destroy(session, prepared);
+  while (session->instances) {
+    weft_instance_t *instance = session->instances;
+    session->instances = instance->next;
+    weft_instance_destroy(session, instance);
   }
   for (weft_slot_t *slot = session->slots; slot < session->slots + session->slot_count; slot++) {
     weft_block_release(slot->held);
     weft_blocks_trim(engine, &slot->blocks, false);
-    if (slot->relay) engine->backend->unpin(engine->device, slot->relay);
+    if (slot->bounce_buffer) engine->backend->unpin(engine->device, slot->bounce_buffer);
     weft_release(engine->context, slot->host);
   }
   weft_states_destroy(session);
@@ -65,15 +65,15 @@ static void free_session(weft_session_t *session) {
   weft_engine_destroy(engine);
 }
 
-static bool is_lent(const weft_session_t *session) {
-  const weft_prepared_t *prepared = session->prepared;
-  while (prepared && !atomic_load(&prepared->loans)) prepared = prepared->next;
-  return prepared;
+static bool is_captured(const weft_session_t *session) {
+  const weft_instance_t *instance = session->instances;
+  while (instance && !atomic_load(&instance->capture_references)) instance = instance->next;
+  return instance;
 }
 
-// True if some plan is lent. Then weft_collect() will free the session.
+// True if a captured graph refers to one of its instances. Then weft_collect() will free the session.
 static bool outlives_owner(weft_session_t *session) {
-  if (!is_lent(session)) return false;
+  if (!is_captured(session)) return false;
   weft_context_retain(session->engine->context);
   pthread_mutex_lock(&orphans_lock);
   session->next_orphan = orphans;
@@ -82,12 +82,12 @@ static bool outlives_owner(weft_session_t *session) {
   return true;
 }
 
-// NULL if every orphan is still lent. Those passed over are counted.
+// NULL if every orphan is still captured. Those passed over are counted.
 static weft_session_t *take_orphan(size_t *out_left) {
   *out_left = 0;
   pthread_mutex_lock(&orphans_lock);
   weft_session_t **link = &orphans;
-  for (; *link && is_lent(*link); link = &(*link)->next_orphan) ++*out_left;
+  for (; *link && is_captured(*link); link = &(*link)->next_orphan) ++*out_left;
   weft_session_t *session = *link;
   if (session) *link = session->next_orphan;
   pthread_mutex_unlock(&orphans_lock);
@@ -121,7 +121,7 @@ weft_status_t weft_session_require_prepared(const weft_session_t *session) {
 // A launch that failed has no results, so no later wait may write to the pageable memory that was bound for them.
 static weft_status_t note_launch(weft_session_t *session, weft_status_t status) {
   if (status == WEFT_OK) return WEFT_OK;
-  for (size_t i = 0; i < session->slot_count; i++) session->slots[i].due = NULL;
+  for (size_t i = 0; i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
   session->has_results = false;
   return status;
 }
@@ -135,7 +135,7 @@ weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream)
     WEFT_TRY(weft_session_join(session, stream));
   } else {
     WEFT_TRY(weft_session_load(session));
-    WEFT_TRY(note_launch(session, backend->launch(session->queue, session->prepared->executable, stream)));
+    WEFT_TRY(note_launch(session, backend->launch(session->queue, session->instances->executable, stream)));
   }
   session->has_results = true;
   return WEFT_OK;
@@ -152,7 +152,7 @@ weft_status_t weft_session_time(weft_session_t *session, double *out_microsecond
   WEFT_REQUIRE(out_microseconds, WEFT_ERROR_ARGUMENT, "out_microseconds is NULL");
   WEFT_TRY(weft_session_load(session));
   WEFT_TRY(note_launch(
-      session, session->engine->backend->time(session->queue, session->prepared->executable, out_microseconds)));
+      session, session->engine->backend->time(session->queue, session->instances->executable, out_microseconds)));
   session->has_results = true;
   return weft_session_wait(session);
 }
@@ -162,22 +162,22 @@ weft_engine_t *weft_session_engine(const weft_session_t *session) {
 }
 
 const weft_plan_t *weft_session_plan(const weft_session_t *session) {
-  return session && session->is_prepared ? session->prepared->compiled->plan : NULL;
+  return session && session->is_prepared ? session->instances->compiled->plan : NULL;
 }
 
 weft_native_graph_t weft_session_native_graph(const weft_session_t *session) {
-  return weft_session_plan(session) ? session->prepared->executable->native_graph : NULL;
+  return weft_session_plan(session) ? session->instances->executable->native_graph : NULL;
 }
 
 size_t weft_session_kernel_count(const weft_session_t *session) {
-  return weft_session_plan(session) ? session->prepared->executable->kernel_count : 0;
+  return weft_session_plan(session) ? session->instances->executable->kernel_count : 0;
 }
 
 uint64_t weft_session_device_bytes(const weft_session_t *session) {
   const weft_plan_t *plan = weft_session_plan(session);
   if (!plan) return 0;
   uint64_t bytes = plan->info.constant_bytes;
-  for (size_t i = 0; i < session->slot_count; i++) bytes += session->prepared->homes[i].bytes;
+  for (size_t i = 0; i < session->slot_count; i++) bytes += session->instances->slot_uses[i].bytes;
   for (size_t i = 0; i < session->engine->graph->states.count; i++)
     bytes += weft_type_bytes(&session->states[i].value->type);
   return bytes;

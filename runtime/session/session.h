@@ -19,14 +19,14 @@ typedef struct weft_slot {
   weft_block_t *blocks;
   weft_block_t *held;  // Has the value of an input that was set.
   weft_bound_t bound;
-  uint64_t scalar;  // An input of rank 0, for kernels that take it by value.
-  void *host;       // An input that decides a shape, or the output that was last read.
-  void *relay;      // Pinned memory, through which the device reaches pageable memory.
-  size_t host_bytes, relay_bytes;
+  uint64_t scalar;      // An input of rank 0, for kernels that take it by value.
+  void *host;           // An input that decides a shape, or the output that was last read.
+  void *bounce_buffer;  // Pinned memory, through which the device reaches pageable memory.
+  size_t host_bytes, bounce_bytes;
 
   const void *result;  // Where the last launch leaves an output,
-  void *due;           // and the pageable memory that is still to get it.
-  size_t due_bytes;
+  void *pending_copy;  // and the pageable memory that is still to get it.
+  size_t pending_bytes;
 } weft_slot_t;
 
 typedef struct weft_state {
@@ -36,30 +36,30 @@ typedef struct weft_state {
 } weft_state_t;
 
 // How a plan uses a slot.
-typedef struct weft_home {
+typedef struct weft_slot_use {
   weft_block_t *block;
   size_t bytes;
   bool is_fixed;  // Some node that cannot be patched holds the block's address.
   bool is_read;
-} weft_home_t;
+} weft_slot_use_t;
 
 // A plan bound to the session's memory.
-typedef struct weft_prepared {
-  struct weft_prepared *next;
+typedef struct weft_instance {
+  struct weft_instance *next;
   weft_compiled_t *compiled;
   weft_executable_t *executable;
-  const weft_tensor_t *bucket;  // Its inputs, if it was prepared ahead.
-  atomic_size_t loans;          // To the application's graphs.
-  void **constants;             // Where they lay,
-  size_t moves;                 // after this many of the engine's moves.
-  bool is_broken;               // Patching it failed.
-  weft_home_t homes[];          // By slot.
-} weft_prepared_t;
+  const weft_tensor_t *bucket;       // Its inputs, if it was prepared ahead.
+  atomic_size_t capture_references;  // From the application's captured graphs.
+  void **constants;                  // Where they lay,
+  size_t moves;                      // after this many of the engine's moves.
+  bool is_broken;                    // Patching it failed.
+  weft_slot_use_t slot_uses[];       // By slot.
+} weft_instance_t;
 
-static inline void weft_prepared_find_constants(weft_prepared_t *prepared, const weft_engine_t *engine) {
-  prepared->moves = engine->moves;
-  for (size_t i = 0; i < prepared->compiled->plan->constants.count; i++)
-    prepared->constants[i] = prepared->compiled->constants[i]->memory;
+static inline void weft_prepared_find_constants(weft_instance_t *instance, const weft_engine_t *engine) {
+  instance->moves = engine->moves;
+  for (size_t i = 0; i < instance->compiled->plan->constants.count; i++)
+    instance->constants[i] = instance->compiled->constants[i]->memory;
 }
 
 struct weft_session {
@@ -76,11 +76,11 @@ struct weft_session {
   weft_session_counters_t counters;
   weft_session_t *next_orphan;
 
-  weft_prepared_t *prepared;  // Most recently used first.
-  bool is_prepared;           // The first of them fits the inputs,
-  bool is_routed;             // follows the bindings,
-  bool has_results;           // and has been launched.
-  bool relays;                // The route passes through a relay.
+  weft_instance_t *instances;  // Most recently used first.
+  bool is_prepared;            // The first of them fits the inputs,
+  bool is_routed;              // follows the bindings,
+  bool has_results;            // and has been launched.
+  bool uses_bounce_buffers;    // The route passes through a bounce buffer.
 };
 
 #define WEFT_REQUIRE_SESSION(session) WEFT_REQUIRE(session, WEFT_ERROR_ARGUMENT, "the session is NULL")
@@ -98,7 +98,7 @@ weft_status_t weft_session_settle(weft_session_t *session);
 // The name of an input's or an output's slot.
 const char *weft_slot_name(const weft_session_t *session, size_t slot);
 
-weft_status_t weft_slot_reserve_relay(weft_session_t *session, weft_slot_t *slot, size_t bytes);
+weft_status_t weft_slot_reserve_bounce_buffer(weft_session_t *session, weft_slot_t *slot, size_t bytes);
 
 // The first gives each state its memory and initial contents. The second accepts what that left on failure.
 weft_status_t weft_states_create(weft_session_t *session);
@@ -108,28 +108,29 @@ void weft_states_destroy(weft_session_t *session);
 void weft_states_bind(const weft_session_t *session, const weft_plan_t *plan, void **slots);
 
 // Compiles the plan if the engine has not. Destroying it needs that no launch of it be in flight.
-weft_status_t weft_prepared_create(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
-                                   weft_prepared_t **out_prepared);
-void weft_prepared_destroy(weft_session_t *session, weft_prepared_t *prepared);
+weft_status_t weft_instance_create(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
+                                   weft_instance_t **out_instance);
+void weft_instance_destroy(weft_session_t *session, weft_instance_t *instance);
 
 // Finds or adds the plan for some inputs, and leaves the first plan first.
 weft_status_t weft_session_prepare_shape(weft_session_t *session, const weft_tensor_t *inputs,
-                                         weft_prepared_t **out_prepared);
+                                         weft_instance_t **out_instance);
 
 // Fails with "no bucket", the verb, and the inputs' names and types.
 weft_status_t weft_refuse_shapes(const weft_session_t *session, const weft_tensor_t *inputs, const char *verb);
 
-// Brings the first prepared plan up to date with the scalars that kernels take by value.
+// Brings the first instance up to date with the scalars that kernels take by value.
 weft_status_t weft_session_refresh(weft_session_t *session);
 
 // Fills in the session's route: how a plan reaches what is set and bound.
-void weft_session_find_route(weft_session_t *session, const weft_prepared_t *prepared);
+void weft_session_find_route(weft_session_t *session, const weft_instance_t *instance);
 
 // Fails unless the first plan's outputs fit what is bound to them. If they do, the second makes it follow the bindings.
 weft_status_t weft_session_check_outputs(const weft_session_t *session);
 weft_status_t weft_session_route(weft_session_t *session);
 
-// Just before a launch: does those two if need be, fills the inputs' relays, and notes where the outputs will be.
+// Just before a launch: does those two if need be, fills the inputs' bounce buffers, and notes where the outputs will
+// be.
 weft_status_t weft_session_load(weft_session_t *session);
 
 // Launches into a stream that is being captured.

@@ -5,26 +5,26 @@
 enum { MOST_UNPINNED = 64 };
 
 // `older` counts the plans so far that are only kept in case their shape comes again.
-static bool is_spare(const weft_session_t *session, const weft_prepared_t *prepared, size_t *older) {
-  if (atomic_load(&prepared->loans)) return false;
-  if (prepared->is_broken) return true;
-  if (prepared->bucket || (prepared == session->prepared && (session->is_prepared || session->has_results)))
+static bool is_spare(const weft_session_t *session, const weft_instance_t *instance, size_t *older) {
+  if (atomic_load(&instance->capture_references)) return false;
+  if (instance->is_broken) return true;
+  if (instance->bucket || (instance == session->instances && (session->is_prepared || session->has_results)))
     return false;
-  return atomic_load(&prepared->compiled->is_evicted) || ++*older >= MOST_UNPINNED;
+  return atomic_load(&instance->compiled->is_evicted) || ++*older >= MOST_UNPINNED;
 }
 
 // A session keeps what its engine does, so the engine's budget bounds both.
 static weft_status_t make_room(weft_session_t *session) {
   size_t older = 0;
-  for (weft_prepared_t **link = &session->prepared; *link;) {
-    weft_prepared_t *prepared = *link;
-    if (!is_spare(session, prepared, &older)) {
-      link = &prepared->next;
+  for (weft_instance_t **link = &session->instances; *link;) {
+    weft_instance_t *instance = *link;
+    if (!is_spare(session, instance, &older)) {
+      link = &instance->next;
       continue;
     }
     WEFT_TRY(weft_session_settle(session));
-    *link = prepared->next;
-    weft_prepared_destroy(session, prepared);
+    *link = instance->next;
+    weft_instance_destroy(session, instance);
     session->counters.evictions++;
   }
   for (weft_slot_t *slot = session->slots; slot < session->slots + session->slot_count; slot++) {
@@ -36,35 +36,35 @@ static weft_status_t make_room(weft_session_t *session) {
 }
 
 // The link to the plan, or the list's last.
-static weft_prepared_t **find(weft_session_t *session, const weft_digest_t *key) {
-  weft_prepared_t **link = &session->prepared;
+static weft_instance_t **find(weft_session_t *session, const weft_digest_t *key) {
+  weft_instance_t **link = &session->instances;
   while (*link && ((*link)->is_broken || memcmp(&(*link)->compiled->key, key, sizeof *key) != 0)) link = &(*link)->next;
   return link;
 }
 
 // Adds the plan at the end of the list.
 static weft_status_t add(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
-                         weft_prepared_t **out_prepared) {
-  WEFT_TRY(weft_prepared_create(session, key, inputs, out_prepared));
+                         weft_instance_t **out_instance) {
+  WEFT_TRY(weft_instance_create(session, key, inputs, out_instance));
   session->counters.builds++;
   weft_status_t status = make_room(session);
-  *find(session, key) = *out_prepared;
+  *find(session, key) = *out_instance;
   return status;
 }
 
 weft_status_t weft_session_prepare_shape(weft_session_t *session, const weft_tensor_t *inputs,
-                                         weft_prepared_t **out_prepared) {
+                                         weft_instance_t **out_instance) {
   weft_digest_t key;
   WEFT_TRY(weft_cache_key(session->engine, inputs, &key));
-  *out_prepared = *find(session, &key);
-  return *out_prepared ? WEFT_OK : add(session, &key, inputs, out_prepared);
+  *out_instance = *find(session, &key);
+  return *out_instance ? WEFT_OK : add(session, &key, inputs, out_instance);
 }
 
 weft_status_t weft_session_refresh(weft_session_t *session) {
   const weft_backend_t *backend = session->engine->backend;
-  weft_status_t status = backend->refresh ? backend->refresh(session->queue, session->prepared->executable) : WEFT_OK;
+  weft_status_t status = backend->refresh ? backend->refresh(session->queue, session->instances->executable) : WEFT_OK;
   if (status == WEFT_OK) return WEFT_OK;
-  session->prepared->is_broken = true;
+  session->instances->is_broken = true;
   session->is_prepared = session->has_results = false;
   return status;
 }
@@ -89,7 +89,7 @@ static weft_status_t switch_shape(weft_session_t *session) {
   session->has_results = session->is_routed = false;
   weft_digest_t key;
   WEFT_TRY(weft_cache_key(session->engine, session->inputs, &key));
-  weft_prepared_t *chosen = *find(session, &key);
+  weft_instance_t *chosen = *find(session, &key);
   if (chosen) {
     session->counters.hits++;
     weft_cache_touch(session->engine, &key);
@@ -99,8 +99,8 @@ static weft_status_t switch_shape(weft_session_t *session) {
     WEFT_TRY(add(session, &key, session->inputs, &chosen));
   }
   *find(session, &key) = chosen->next;
-  chosen->next = session->prepared;
-  session->prepared = chosen;
+  chosen->next = session->instances;
+  session->instances = chosen;
   session->is_prepared = true;
   return weft_session_refresh(session);
 }

@@ -1,4 +1,4 @@
-// Weft as a guest in the application's process: its allocators, its current device and its unread errors.
+// Weft inside the application's process: its allocators, its current device and its unread errors.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <time.h>
@@ -36,7 +36,7 @@ static void *serve_and_destroy(void *opaque) {
   return NULL;
 }
 
-GPU_TEST(gpu_guest, an_engine_on_device_1_makes_no_context_on_device_0) {
+GPU_TEST(gpu_host_process, an_engine_on_device_1_makes_no_context_on_device_0) {
   if (!has_two_gpus()) return;
   service_t service = {.options = ON_GPU(1), .has_allocators = true};
   cudaSetDevice(1);
@@ -49,7 +49,7 @@ GPU_TEST(gpu_guest, an_engine_on_device_1_makes_no_context_on_device_0) {
   cudaSetDevice(0);
 }
 
-GPU_TEST(gpu_guest, the_current_device_stays_and_its_memory_is_refused) {
+GPU_TEST(gpu_host_process, the_current_device_stays_and_its_memory_is_refused) {
   if (!has_two_gpus()) return;
   service_t service = {.options = ON_GPU(0), .has_allocators = true};
   open_service(&service, (service_stage_t *[]){NULL});
@@ -66,7 +66,7 @@ GPU_TEST(gpu_guest, the_current_device_stays_and_its_memory_is_refused) {
   EXPECT(!cudaFree(foreign) && !cudaSetDevice(0));
 }
 
-GPU_TEST(gpu_guest, an_unread_error_of_the_applications_stays) {
+GPU_TEST(gpu_host_process, an_unread_error_of_the_applications_stays) {
   service_t service = {.options = ON_GPU(0)};
   EXPECT_EQ(cudaSetDevice(-1), cudaErrorInvalidDevice);
   open_service(&service, service_life);
@@ -80,7 +80,7 @@ GPU_TEST(gpu_guest, an_unread_error_of_the_applications_stays) {
   EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidDevice);
 }
 
-GPU_TEST(gpu_guest, a_session_outwaits_its_launch_on_a_stream_that_is_now_captured) {
+GPU_TEST(gpu_host_process, a_session_outwaits_its_launch_on_a_stream_that_is_now_captured) {
   service_t service = {.options = ON_GPU(0), .has_allocators = true};
   open_service(&service, service_start);
   EXPECT_OK(service_launch(&service));
@@ -129,7 +129,7 @@ static void expect_refused(bool is_pinned, void *memory, weft_status_t status, c
   weft_context_destroy(context);
 }
 
-GPU_TEST(gpu_guest, what_an_allocator_gives_is_checked) {
+GPU_TEST(gpu_host_process, what_an_allocator_gives_is_checked) {
   static _Alignas(WEFT_GPU_ALIGNMENT) char pageable[WEFT_GPU_ALIGNMENT];
   char *memory;
   ASSERT(cudaMalloc((void **)&memory, 1024) == cudaSuccess);
@@ -144,7 +144,7 @@ GPU_TEST(gpu_guest, what_an_allocator_gives_is_checked) {
   EXPECT_FAILS(weft_context_create(&half, &(weft_context_t *){NULL}), WEFT_ERROR_ARGUMENT, "both allocate and release");
 }
 
-GPU_TEST(gpu_guest, a_shortage_says_what_for_and_how_much) {
+GPU_TEST(gpu_host_process, a_shortage_says_what_for_and_how_much) {
   weft_graph_t *graph = test_graph();
   test_output(graph, weft_relu(graph, test_input(graph, F32(weft_graph_symbol(graph, "rows"), 1 << 20))));
   weft_session_t *session = test_session(graph, ON_THE_GPU);
@@ -160,7 +160,7 @@ static void note_end(void *has_ended) {
 }
 
 // Weft leaves such a graph alone, which would be a leak if CUDA did too.
-GPU_TEST(gpu_guest, a_broken_capture_destroys_the_graph_that_it_went_into) {
+GPU_TEST(gpu_host_process, a_broken_capture_destroys_the_graph_that_it_went_into) {
   static atomic_bool has_ended;
   atomic_store(&has_ended, false);
   cudaStream_t stream;
