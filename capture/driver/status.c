@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-static _Thread_local size_t mishaps;
+static _Thread_local size_t transient_failures;
 
-size_t weft_mishap_count(void) {
-  return mishaps;
+size_t weft_transient_failure_count(void) {
+  return transient_failures;
 }
 
 // Those of which driver_types.h says that the process must be relaunched.
@@ -48,7 +48,7 @@ weft_status_t weft_unless_lost(weft_status_t status) {
 
 weft_status_t weft_driver_status(cudaError_t result, const char *call) {
   if (result == cudaSuccess) return WEFT_OK;
-  mishaps += result != cudaErrorInvalidValue && result != cudaErrorNotSupported;
+  transient_failures += result != cudaErrorInvalidValue && result != cudaErrorNotSupported;
   weft_status_t status = fail(result == cudaErrorMemoryAllocation, call, cudaGetErrorString(result), "");
   return weft_error_is_sticky(result) ? lose_device(result) : status;
 }
@@ -62,7 +62,7 @@ weft_status_t weft_cublas_status(cublasStatus_t result, const char *call) {
   if (result == CUBLAS_STATUS_SUCCESS) return WEFT_OK;
   weft_status_t status = fail(result == CUBLAS_STATUS_ALLOC_FAILED, call, cublasLtGetStatusString(result), "");
   if (result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_INVALID_VALUE) return status;
-  mishaps++;
+  transient_failures++;
   return weft_unless_lost(status);
 }
 
@@ -75,6 +75,6 @@ weft_status_t weft_cudnn_status(cudnnStatus_t result, const char *call) {
   weft_status_t status = fail(is_memory, call, cudnnGetErrorString(result), detail);
   int category = CUDNN_STATUS_CATEGORY(result);
   if (category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM) return status;
-  mishaps += result != CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED;
+  transient_failures += result != CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED;
   return weft_unless_lost(status);
 }

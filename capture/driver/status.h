@@ -26,7 +26,7 @@ static inline bool weft_status_ends_search(weft_status_t status) {
 }
 
 // How many of this thread's calls have failed other than by refusing their arguments, and so might work next time.
-size_t weft_mishap_count(void);
+size_t weft_transient_failure_count(void);
 
 #define WEFT_CUDA(call) weft_cuda_status(call, #call)
 #define WEFT_TRY_CUDA(call) WEFT_TRY(weft_cuda_status(call, #call))

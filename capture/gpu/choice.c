@@ -4,13 +4,13 @@
 #include "capture/driver/status.h"
 #include "runtime/base/context.h"
 
-// A variant that a passing failure hid would lose for as long as the result is cached, so the library is asked again.
+// A variant that a transient failure hid would lose for as long as the result is cached, so the library is asked again.
 static weft_status_t plan_call(const weft_lowering_t *lowering, const weft_libraries_t *libraries,
                                const weft_ir_node_t *node, weft_variants_t *variants) {
   weft_variants_t request = *variants;
-  size_t mishaps = weft_mishap_count();
+  size_t transient_failures = weft_transient_failure_count();
   weft_status_t status = weft_cuda_of(lowering)->call->plan(libraries, node, variants);
-  if (weft_status_ends_search(status) || weft_mishap_count() == mishaps) return status;
+  if (weft_status_ends_search(status) || weft_transient_failure_count() == transient_failures) return status;
   if (variants->state) weft_cuda_of(lowering)->call->release(libraries->context, variants->state);
   *variants = request;
   return weft_cuda_of(lowering)->call->plan(libraries, node, variants);
@@ -63,10 +63,10 @@ static void begin_key(weft_text_t *key, const weft_ir_node_t *node) {
   for (size_t i = 0; body && i < body->nodes.count; i++) weft_text_append(key, " %s", body->nodes.items[i]->op->name);
 }
 
-static weft_status_t find_family(weft_question_t *question, const weft_ir_node_t *node) {
-  weft_text_t *text = &question->key;
-  question->size = 1;
-  question->reach = REACH_WITHOUT;
+static weft_status_t find_family(weft_tuning_key_t *key, const weft_ir_node_t *node) {
+  weft_text_t *text = &key->text;
+  key->size = 1;
+  key->reach = REACH_WITHOUT;
   begin_key(text, node);
   for (uint32_t i = 0; i < weft_operand_count(node); i++) {
     weft_text_append(text, ";");
@@ -74,30 +74,30 @@ static weft_status_t find_family(weft_question_t *question, const weft_ir_node_t
     const weft_type_t *type = &weft_operand(node, i)->type;
     if (is_weight(node, i)) {
       weft_type_append_key(type, text);
-      if (type->rank > 1) question->reach = REACH_WITH_WEIGHTS;
+      if (type->rank > 1) key->reach = REACH_WITH_WEIGHTS;
     } else {
       double elements = (double)weft_shape_product(type, 0, type->rank);
       weft_text_append(text, "%s", weft_dtype_name(type->dtype));
-      question->size = WEFT_MAX(question->size, elements);
+      key->size = WEFT_MAX(key->size, elements);
     }
   }
   weft_digest_t family;
   WEFT_TRY(weft_digest(text, &family));
-  question->family = weft_digest_name(&family);
+  key->family = weft_digest_name(&family);
   return WEFT_OK;
 }
 
-weft_status_t weft_question_ask(weft_question_t *question, const weft_ir_node_t *node) {
-  WEFT_TRY(find_family(question, node));
-  weft_text_t *key = &question->key;
-  begin_key(key, node);
+weft_status_t weft_tuning_key_find(weft_tuning_key_t *key, const weft_ir_node_t *node) {
+  WEFT_TRY(find_family(key, node));
+  weft_text_t *text = &key->text;
+  begin_key(text, node);
   for (uint32_t i = 0; i < weft_operand_count(node); i++) {
-    weft_text_append(key, ";");
+    weft_text_append(text, ";");
     if (!weft_operand(node, i)) continue;
     const weft_layout_t *layout = weft_operand_layout(node, i);
-    weft_text_append(key, "%s%s%u", weft_operand(node, i)->constant ? "constant " : "", WEFT_SHOW(NULL, &layout->type),
+    weft_text_append(text, "%s%s%u", weft_operand(node, i)->constant ? "constant " : "", WEFT_SHOW(NULL, &layout->type),
                      weft_layout_alignment(layout));
-    weft_text_append_bytes(key, layout->strides, layout->type.rank * sizeof *layout->strides);
+    weft_text_append_bytes(text, layout->strides, layout->type.rank * sizeof *layout->strides);
   }
-  return weft_digest(key, &question->digest);
+  return weft_digest(text, &key->digest);
 }

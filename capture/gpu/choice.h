@@ -23,19 +23,17 @@ weft_status_t weft_choice_plan(weft_choice_t *choice, const weft_libraries_t *li
 void weft_choice_empty(weft_choice_t *choice, const weft_context_t *context);
 
 // What a step is to the tuner. Steps with one key are alike, and those of one family differ only in size.
-typedef struct weft_question {
-  weft_text_t key;
-  weft_digest_t digest;  // Of the key.
+typedef struct weft_tuning_key {
+  weft_text_t text;
+  weft_digest_t digest;  // Of the text.
   weft_digest_name_t family;
   double size, reach;  // A result may serve sizes within a ratio of `reach`.
-} weft_question_t;
+} weft_tuning_key_t;
 
-// The question starts as {.key.pool = ...}, and can be used again.
-weft_status_t weft_question_ask(weft_question_t *question, const weft_ir_node_t *node);
+// The key starts as {.text.pool = ...}, and can be used again.
+weft_status_t weft_tuning_key_find(weft_tuning_key_t *key, const weft_ir_node_t *node);
 
-static inline weft_tuning_t weft_question_result(const weft_question_t *question) {
-  return (weft_tuning_t){.key = question->key.data,
-                         .key_bytes = question->key.length,
-                         .family = question->family.text,
-                         .size = question->size};
+static inline weft_tuning_t weft_tuning_key_result(const weft_tuning_key_t *key) {
+  return (weft_tuning_t){
+      .key = key->text.data, .key_bytes = key->text.length, .family = key->family.text, .size = key->size};
 }

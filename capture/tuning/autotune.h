@@ -4,8 +4,8 @@
 #include "capture/gpu/gpu.h"
 
 // How well a lowering fits under the plan's options.
-weft_fit_t weft_contest_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node);
+weft_fit_t weft_autotune_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node);
 
 // Fills an empty choice and records the result. `has_cold_weights`: the plan's weights do not stay in the L2 cache.
-weft_status_t weft_contest_hold(weft_gpu_t *gpu, const weft_plan_t *plan, const weft_ir_node_t *node,
-                                bool has_cold_weights, weft_question_t *question, weft_choice_t *out_choice);
+weft_status_t weft_autotune_step(weft_gpu_t *gpu, const weft_plan_t *plan, const weft_ir_node_t *node,
+                                 bool has_cold_weights, weft_tuning_key_t *key, weft_choice_t *out_choice);

@@ -4,7 +4,7 @@
 #include "capture/gpu/gpu.h"
 
 // Starts as {.gpu = ..., .node = ..., .has_cold_weights = ...}.
-typedef struct weft_trial {
+typedef struct weft_measurement {
   weft_gpu_t *gpu;
   const weft_ir_node_t *node;
   bool has_cold_weights;  // In the real plan they leave the L2 cache between one launch and the next.
@@ -19,14 +19,14 @@ typedef struct weft_trial {
 
   void *expected[WEFT_MAX_OPERANDS];  // On the host: the outputs of the first choice that ran.
   bool has_expected;
-} weft_trial_t;
+} weft_measurement_t;
 
 // Gives each operand storage that holds small random numbers.
-weft_status_t weft_trial_open(weft_trial_t *trial);
+weft_status_t weft_measurement_open(weft_measurement_t *measurement);
 
 // Sets the choice's time. WEFT_ERROR_UNSUPPORTED means that it did no harm, but could not be put in a graph, or has a
 // generated kernel and gave other outputs than the first choice that ran.
-weft_status_t weft_trial_run(weft_trial_t *trial, weft_choice_t *choice);
+weft_status_t weft_measurement_run(weft_measurement_t *measurement, weft_choice_t *choice);
 
-// Accepts a half-opened trial.
-void weft_trial_close(weft_trial_t *trial);
+// Accepts a half-opened measurement.
+void weft_measurement_close(weft_measurement_t *measurement);

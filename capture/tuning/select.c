@@ -1,5 +1,5 @@
 // Gives each step a lowering and a variant: the recorded one, else that of a step of nearly its size, else the winner
-// of a contest.
+// of autotuning.
 #include "capture/tuning/autotune.h"
 #include "runtime/base/context.h"
 
@@ -7,13 +7,13 @@ typedef struct selection {
   weft_gpu_t *gpu;
   weft_plan_t *plan;
   weft_pool_t pool;
-  weft_question_t question;
+  weft_tuning_key_t key;
   weft_choice_t **choices;  // By step. NULL where there is nothing to choose or to measure.
   bool has_branches, has_cold_weights;
-  bool has_contest;  // Some step has rivals and no result.
+  bool needs_autotune;  // Some step has several candidates and no result.
 } selection_t;
 
-static bool has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
+static bool has_several_candidates(const weft_plan_t *plan, const weft_ir_node_t *node) {
   uint32_t count = 0;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
@@ -27,7 +27,7 @@ static bool has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
 static weft_fit_t best_fit(const weft_plan_t *plan, const weft_ir_node_t *node) {
   weft_fit_t best = WEFT_FIT_LAST_RESORT;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    if (weft_contest_fit(plan, weft_target_lowering(&plan->target, node, i), node) == WEFT_FIT_CANDIDATE)
+    if (weft_autotune_fit(plan, weft_target_lowering(&plan->target, node, i), node) == WEFT_FIT_CANDIDATE)
       best = WEFT_FIT_CANDIDATE;
   }
   return best;
@@ -69,27 +69,28 @@ static weft_status_t take(const selection_t *selection, const weft_ir_node_t *no
 }
 
 // A result may come from any file, so it is taken only where timing could have given it.
-static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir_node_t *node, weft_answer_t answer) {
-  const weft_tuning_t *result = answer.result;
+static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir_node_t *node,
+                                          weft_tuning_match_t match) {
+  const weft_tuning_t *result = match.result;
   if (!result || !result->name || !(result->nanoseconds >= 1 && result->nanoseconds <= 1e15)) return NULL;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
-    weft_fit_t fit = weft_contest_fit(plan, lowering, node);
+    weft_fit_t fit = weft_autotune_fit(plan, lowering, node);
     if (fit != WEFT_FIT_NONE && strcmp(weft_lowering_name(lowering), result->name) == 0)
-      return answer.is_exact || fit == best_fit(plan, node) ? lowering : NULL;
+      return match.is_exact || fit == best_fit(plan, node) ? lowering : NULL;
   }
   return NULL;
 }
 
 // A library ranks its algorithms anew for each size, so another size takes the one that it ranks first.
-static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *node, weft_answer_t answer,
+static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *node, weft_tuning_match_t match,
                             weft_choice_t *choice) {
-  const weft_lowering_t *lowering = lowering_of(selection->plan, node, answer);
+  const weft_lowering_t *lowering = lowering_of(selection->plan, node, match);
   if (!lowering) return WEFT_OK;
-  const weft_tuning_t *result = answer.result;
+  const weft_tuning_t *result = match.result;
   bool keeps_variant =
-      answer.is_exact || (!weft_cuda_of(lowering)->call && result->variant < weft_lowering_variants(lowering, node));
-  double growth = answer.is_exact ? 1 : (1 + selection->question.size / result->size) / 2;  // Half is a fixed cost.
+      match.is_exact || (!weft_cuda_of(lowering)->call && result->variant < weft_lowering_variants(lowering, node));
+  double growth = match.is_exact ? 1 : (1 + selection->key.size / result->size) / 2;  // Half is a fixed cost.
   *choice = (weft_choice_t){
       .lowering = lowering,
       .variants = {.wanted = keeps_variant ? WEFT_WANT_RANK : WEFT_WANT_FIRST, .wanted_rank = result->variant},
@@ -101,7 +102,7 @@ static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *
 static weft_status_t take_untimed(const selection_t *selection, const weft_ir_node_t *node, weft_choice_t *choice) {
   for (int fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
     for (int i = 0; i < WEFT_MAX_LOWERINGS && !choice->lowering; i++) {
-      if ((int)weft_contest_fit(selection->plan, weft_target_lowering(&selection->plan->target, node, i), node) != fit)
+      if ((int)weft_autotune_fit(selection->plan, weft_target_lowering(&selection->plan->target, node, i), node) != fit)
         continue;
       *choice = (weft_choice_t){.lowering = weft_target_lowering(&selection->plan->target, node, i),
                                 .variants.wanted = WEFT_WANT_FIRST};
@@ -115,21 +116,21 @@ static weft_status_t take_untimed(const selection_t *selection, const weft_ir_no
 static weft_status_t recall(selection_t *selection, weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
   WEFT_REQUIRE(step->lowering, WEFT_ERROR_UNSUPPORTED, "there is no way to run it on a GPU");
-  bool is_contested = has_rivals(selection->plan, node);
-  if (weft_operand_count(node) > WEFT_MAX_OPERANDS || !(is_contested || is_worth_measuring(selection, step)))
+  bool has_alternatives = has_several_candidates(selection->plan, node);
+  if (weft_operand_count(node) > WEFT_MAX_OPERANDS || !(has_alternatives || is_worth_measuring(selection, step)))
     return WEFT_OK;
-  weft_question_t *question = &selection->question;
-  WEFT_TRY(weft_question_ask(question, node));
-  weft_choice_t *choice = weft_shared_table_acquire(&selection->gpu->choices, &question->digest);
+  weft_tuning_key_t *key = &selection->key;
+  WEFT_TRY(weft_tuning_key_find(key, node));
+  weft_choice_t *choice = weft_shared_table_acquire(&selection->gpu->choices, &key->digest);
   WEFT_CHECK_MEMORY(step->choice = selection->choices[step - selection->plan->steps] = choice);
   if (choice->lowering) return WEFT_OK;
   weft_tuner_t *tuner = selection->gpu->tuner;
-  weft_answer_t answer;
-  WEFT_TRY(weft_tuner_recall(tuner, weft_question_result(question), question->reach, &answer));
-  WEFT_TRY(follow(selection, node, answer, choice));
-  if (choice->lowering || !is_contested) return WEFT_OK;
-  if (tuner->is_anticipating || (tuner->is_settled && !answer.is_exact)) return take_untimed(selection, node, choice);
-  selection->has_contest = true;
+  weft_tuning_match_t match;
+  WEFT_TRY(weft_tuner_recall(tuner, weft_tuning_key_result(key), key->reach, &match));
+  WEFT_TRY(follow(selection, node, match, choice));
+  if (choice->lowering || !has_alternatives) return WEFT_OK;
+  if (tuner->is_anticipating || (tuner->is_settled && !match.is_exact)) return take_untimed(selection, node, choice);
+  selection->needs_autotune = true;
   return WEFT_OK;
 }
 
@@ -147,11 +148,12 @@ static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) 
   const weft_ir_node_t *node = step->node;
   const weft_choice_t *choice = step->choice;
   if (choice && choice->lowering) return request_kernel(selection, choice->lowering, node, choice->variant);
-  if (!choice || !has_rivals(selection->plan, node)) return request_kernel(selection, step->lowering, node, 0);
+  if (!choice || !has_several_candidates(selection->plan, node))
+    return request_kernel(selection, step->lowering, node, 0);
   weft_fit_t best = best_fit(selection->plan, node);
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&selection->plan->target, node, i);
-    if (weft_contest_fit(selection->plan, lowering, node) != best) continue;
+    if (weft_autotune_fit(selection->plan, lowering, node) != best) continue;
     for (uint32_t variant = 0; variant < weft_lowering_variants(lowering, node); variant++)
       WEFT_TRY(request_kernel(selection, lowering, node, variant));
   }
@@ -162,12 +164,12 @@ static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) 
 static weft_status_t choose(selection_t *selection, weft_step_t *step) {
   const weft_plan_t *plan = selection->plan;
   weft_choice_t *choice = selection->choices[step - plan->steps];
-  if (choice && !choice->lowering && selection->has_contest) {
+  if (choice && !choice->lowering && selection->needs_autotune) {
     weft_log(selection->pool.context, WEFT_LOG_PROGRESS, "tuning step %td/%zu", step - plan->steps + 1,
              plan->info.step_count);
-    WEFT_TRY(weft_question_ask(&selection->question, step->node));
+    WEFT_TRY(weft_tuning_key_find(&selection->key, step->node));
     WEFT_TRY(
-        weft_contest_hold(selection->gpu, plan, step->node, selection->has_cold_weights, &selection->question, choice));
+        weft_autotune_step(selection->gpu, plan, step->node, selection->has_cold_weights, &selection->key, choice));
   }
   step->is_choice_open = choice && !choice->lowering;
   if (!choice || !choice->lowering) return WEFT_OK;
@@ -209,7 +211,7 @@ static void deselect(void *device, weft_plan_t *plan) {
 weft_status_t weft_gpu_select(weft_gpu_t *gpu, weft_plan_t *plan) {
   plan->deselect = deselect;
   selection_t selection = {.gpu = gpu, .plan = plan, .pool.context = gpu->pool.context};
-  selection.question.key.pool = &selection.pool;
+  selection.key.text.pool = &selection.pool;
   weft_status_t status = select_all(&selection);
   weft_pool_clear(&selection.pool);
   return status;

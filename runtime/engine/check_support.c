@@ -9,7 +9,7 @@ static bool is_bound(const weft_ir_node_t *node, const char *name) {
   return node->payload.binding.address || has_own_event;
 }
 
-static weft_status_t admit_node(const weft_ir_node_t *node, const weft_backend_t *backend) {
+static weft_status_t check_node(const weft_ir_node_t *node, const weft_backend_t *backend) {
   const weft_op_def_t *op = node->op;
   if (backend->supports) WEFT_TRY(backend->supports(node));
   WEFT_REQUIRE(!node->payload.is_untrusted, WEFT_ERROR_UNSUPPORTED,
@@ -17,13 +17,14 @@ static weft_status_t admit_node(const weft_ir_node_t *node, const weft_backend_t
   const char *name = weft_attribute_string(node->attributes, "binding", "");
   WEFT_REQUIRE(!weft_attribute_is_declared(op->attributes, "binding") || node->payload.code || is_bound(node, name),
                WEFT_ERROR_GRAPH, "\"%s\" is bound to nothing of its kind: see weft_context_bind", name);
-  for (int i = 0; i < WEFT_MAX_REGIONS && node->regions[i]; i++) WEFT_TRY(weft_admit_graph(node->regions[i], backend));
+  for (int i = 0; i < WEFT_MAX_REGIONS && node->regions[i]; i++)
+    WEFT_TRY(weft_graph_check_support(node->regions[i], backend));
   return WEFT_OK;
 }
 
-weft_status_t weft_admit_graph(const weft_graph_t *graph, const weft_backend_t *backend) {
+weft_status_t weft_graph_check_support(const weft_graph_t *graph, const weft_backend_t *backend) {
   for (size_t i = 0; i < graph->nodes.count; i++) {
-    weft_status_t status = admit_node(graph->nodes.items[i], backend);
+    weft_status_t status = check_node(graph->nodes.items[i], backend);
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(graph->nodes.items[i]).text, weft_last_error());
   }
   for (size_t i = 0; i < graph->values.count; i++) {

@@ -59,7 +59,7 @@ static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, co
   engine->passes_scalars = has_kernel(engine->graph);
   WEFT_TRY(open_device(engine));
   WEFT_TRY(open_tuner(engine));
-  return weft_admit_graph(engine->graph, engine->backend);
+  return weft_graph_check_support(engine->graph, engine->backend);
 }
 
 weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_options_t *options,

@@ -60,7 +60,7 @@ static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, 
 }
 
 // Refuses a graph with a node that the device cannot or may not run, or with a name that is bound to nothing.
-weft_status_t weft_admit_graph(const weft_graph_t *graph, const weft_backend_t *backend);
+weft_status_t weft_graph_check_support(const weft_graph_t *graph, const weft_backend_t *backend);
 
 // Equal for two sets of inputs just if they can share a plan.
 weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_digest_t *out_key);

@@ -57,15 +57,16 @@ static weft_status_t use(weft_tuner_t *tuner, const weft_tuning_t *result) {
   return weft_tuning_put(&tuner->used, result);
 }
 
-weft_status_t weft_tuner_recall(weft_tuner_t *tuner, weft_tuning_t question, double reach, weft_answer_t *out_answer) {
-  question.target = tuner->target;
-  const weft_tuning_t *result = weft_tuning_find(tuner->given, tuner->target, question.key, question.key_bytes);
+weft_status_t weft_tuner_recall(weft_tuner_t *tuner, weft_tuning_t wanted, double reach,
+                                weft_tuning_match_t *out_match) {
+  wanted.target = tuner->target;
+  const weft_tuning_t *result = weft_tuning_find(tuner->given, tuner->target, wanted.key, wanted.key_bytes);
   if (!result && !tuner->is_settled)
-    result = weft_tuning_find(&tuner->learnt, tuner->target, question.key, question.key_bytes);
-  *out_answer = (weft_answer_t){result, result != NULL};
+    result = weft_tuning_find(&tuner->learnt, tuner->target, wanted.key, wanted.key_bytes);
+  *out_match = (weft_tuning_match_t){result, result != NULL};
   if (!result && (!tuner->tunes_every_shape || tuner->is_anticipating))
-    out_answer->result = weft_tuning_find_nearest(tuner->is_settled ? tuner->given : &tuner->learnt, &question, reach);
-  return use(tuner, out_answer->result);
+    out_match->result = weft_tuning_find_nearest(tuner->is_settled ? tuner->given : &tuner->learnt, &wanted, reach);
+  return use(tuner, out_match->result);
 }
 
 weft_status_t weft_tuner_record(weft_tuner_t *tuner, weft_tuning_t result) {

@@ -29,13 +29,14 @@ weft_status_t weft_tuner_open(weft_tuner_t *tuner, const weft_graph_t *graph, co
 // Accepts a zeroed tuner.
 void weft_tuner_close(weft_tuner_t *tuner);
 
-typedef struct weft_answer {
+typedef struct weft_tuning_match {
   const weft_tuning_t *result;  // NULL if there is none.
   bool is_exact;
-} weft_answer_t;
+} weft_tuning_match_t;
 
-// Finds the result for the question's key, or else the nearest of its family within a ratio of `reach`.
-weft_status_t weft_tuner_recall(weft_tuner_t *tuner, weft_tuning_t question, double reach, weft_answer_t *out_answer);
+// Finds the result for the key of `wanted`, or else the nearest of its family within a ratio of `reach`.
+weft_status_t weft_tuner_recall(weft_tuner_t *tuner, weft_tuning_t wanted, double reach,
+                                weft_tuning_match_t *out_match);
 
 // Keeps a result for the tuner's target.
 weft_status_t weft_tuner_record(weft_tuner_t *tuner, weft_tuning_t result);

@@ -75,10 +75,10 @@ TEST(gpu_tuning, a_kernel_that_disagrees_with_the_library_is_rejected) {
   const weft_support_t supports[] = {{.lowerings = {&doubtful, &weft_relu_with_cudnn}}};
   plan->target.supports = supports;
   weft_ir_node_t node = *plan->steps[0].node;
-  weft_question_t question = {.key.pool = &plan->pool};
+  weft_tuning_key_t question = {.key.pool = &plan->pool};
   weft_choice_t choice = {0};
-  EXPECT_OK(weft_question_ask(&question, &node));
-  EXPECT_OK(weft_contest_hold(start.engine->device, plan, &node, false, &question, &choice));
+  EXPECT_OK(weft_tuning_key_find(&question, &node));
+  EXPECT_OK(weft_autotune_step(start.engine->device, plan, &node, false, &question, &choice));
   EXPECT_EQ(start.work.rejections, 2);
   EXPECT(choice.lowering == &weft_relu_with_cudnn || choice.variant == 2);
   weft_choice_empty(&choice, start.context);
@@ -93,11 +93,11 @@ TEST(gpu_tuning, weights_that_overflow_the_l2_cache_are_timed_cold) {
   start_open(&start, ON_GPU, false);
   ((weft_gpu_t *)start.engine->device)->l2_bytes = 4096;
   EXPECT(start_run(&start, 4).steps_timed > 0);
-  weft_trial_t trial = {
+  weft_measurement_t trial = {
       .gpu = start.engine->device, .node = weft_session_plan(start.session)->steps[0].node, .has_cold_weights = true};
-  EXPECT_OK(weft_trial_open(&trial));
+  EXPECT_OK(weft_measurement_open(&trial));
   EXPECT(trial.sweeper && trial.weight_copies > 1);
-  weft_trial_close(&trial);
+  weft_measurement_close(&trial);
   start_close(&start);
 }
 

@@ -232,7 +232,7 @@ TEST(gpu_threads, tuning_stalls_no_other_session) {
   if (!test_gpu_present()) return;
   weft_context_t *context = open_stopping_context();
   open_model(context, WEFT_DEVICE_CUDA, WEFT_KERNELS_LIBRARY);
-  expect_no_stall(context, "takes");  // In the middle of a contest.
+  expect_no_stall(context, "takes");  // In the middle of autotuning.
 }
 
 TEST(gpu_threads, compiling_kernels_stalls_no_other_session) {
