@@ -83,7 +83,7 @@ static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_
 
 static void cuda_close(void *device) {
   weft_gpu_t *gpu = device;
-  weft_gpu_visit_t previous = weft_gpu_enter(gpu);
+  weft_device_scope_t previous = weft_gpu_enter(gpu);
   weft_gpu_exclude_captures();
   weft_shared_table_close(&gpu->choices);
   weft_programs_clear(&gpu->programs);
@@ -141,7 +141,7 @@ const weft_backend_t weft_cuda_backend = {
     .is_capturing = weft_queue_is_capturing,
     .join = weft_queue_join,
     .time = weft_queue_time,
-    .record = weft_queue_record,
+    .profile = weft_queue_profile,
     .wait = weft_queue_wait,
     .take_fault = weft_queue_take_fault,
 };

@@ -4,15 +4,15 @@
 
 #include "capture/emit/patch.h"
 
-weft_status_t weft_tails_move(weft_emitter_t *emitter, cudaGraphNode_t node, weft_tails_t *tails) {
-  *tails = (weft_tails_t){weft_pool_copy(&emitter->pool, &node, 1, sizeof(cudaGraphNode_t)), 1};
-  return tails->nodes ? WEFT_OK : WEFT_ERROR_MEMORY;
+weft_status_t weft_frontier_move(weft_emitter_t *emitter, cudaGraphNode_t node, weft_frontier_t *frontier) {
+  *frontier = (weft_frontier_t){weft_pool_copy(&emitter->pool, &node, 1, sizeof(cudaGraphNode_t)), 1};
+  return frontier->nodes ? WEFT_OK : WEFT_ERROR_MEMORY;
 }
 
-weft_status_t weft_emit_empty(weft_emitter_t *emitter, weft_tails_t *tails) {
+weft_status_t weft_emit_empty(weft_emitter_t *emitter, weft_frontier_t *frontier) {
   cudaGraphNode_t node;
-  WEFT_TRY_CUDA(cudaGraphAddEmptyNode(&node, emitter->graph, tails->nodes, tails->count));
-  return weft_tails_move(emitter, node, tails);
+  WEFT_TRY_CUDA(cudaGraphAddEmptyNode(&node, emitter->graph, frontier->nodes, frontier->count));
+  return weft_frontier_move(emitter, node, frontier);
 }
 
 static weft_status_t enqueue(const weft_libraries_t *libraries, const weft_emission_t *emission) {
@@ -26,8 +26,9 @@ static weft_status_t enqueue(const weft_libraries_t *libraries, const weft_emiss
 }
 
 // The capture's last nodes, less those that it began after: they stay on a stream that enqueued nothing itself. So no
-// two steps share a tail, and joining steps never gives an edge twice.
-static weft_status_t read_new_tails(weft_emitter_t *emitter, const weft_tails_t *before, weft_tails_t *out_tails) {
+// two steps share a node of their frontiers, and joining steps never gives an edge twice.
+static weft_status_t read_new_frontier(weft_emitter_t *emitter, const weft_frontier_t *before,
+                                       weft_frontier_t *out_frontier) {
   enum cudaStreamCaptureStatus state;
   const cudaGraphNode_t *nodes = NULL;
   const cudaGraphEdgeData *edges;
@@ -39,18 +40,18 @@ static weft_status_t read_new_tails(weft_emitter_t *emitter, const weft_tails_t 
     for (size_t old = 0; old < before->count; old++) is_old |= before->nodes[old] == nodes[i];
     WEFT_CHECK_MEMORY(is_old || WEFT_PUSH(&emitter->pool, added, nodes[i]));
   }
-  *out_tails = (weft_tails_t){added.items, added.count};
+  *out_frontier = (weft_frontier_t){added.items, added.count};
   return WEFT_OK;
 }
 
-static weft_status_t capture(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+static weft_status_t capture(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
   cudaStream_t stream = emitter->gpu->capturing.stream;
-  WEFT_TRY_CUDA(cudaStreamBeginCaptureToGraph(stream, emitter->graph, tails->nodes, NULL, tails->count,
+  WEFT_TRY_CUDA(cudaStreamBeginCaptureToGraph(stream, emitter->graph, frontier->nodes, NULL, frontier->count,
                                               cudaStreamCaptureModeThreadLocal));
-  weft_tails_t added = {0};
+  weft_frontier_t added = {0};
   weft_status_t status = enqueue(&emitter->gpu->capturing, emission);
   if (status != WEFT_OK && weft_cuda_of(emission->lowering)->native) status = weft_unless_lost(status);
-  if (status == WEFT_OK) status = read_new_tails(emitter, tails, &added);
+  if (status == WEFT_OK) status = read_new_frontier(emitter, frontier, &added);
   cudaGraph_t same;
   cudaError_t ending = cudaStreamEndCapture(stream, &same);
   if (ending != cudaSuccess) {
@@ -61,14 +62,15 @@ static weft_status_t capture(weft_emitter_t *emitter, const weft_emission_t *emi
     return weft_driver_status(ending, "it broke the capture of its stream: cudaStreamEndCapture");
   }
   WEFT_TRY(status);
-  if (!added.count) return weft_emit_empty(emitter, tails);
-  *tails = added;
+  if (!added.count) return weft_emit_empty(emitter, frontier);
+  *frontier = added;
   return WEFT_OK;
 }
 
-static weft_status_t emit_captured(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+static weft_status_t emit_captured(weft_emitter_t *emitter, const weft_emission_t *emission,
+                                   weft_frontier_t *frontier) {
   weft_gpu_lock_capture(emitter->gpu);
-  weft_status_t status = capture(emitter, emission, tails);
+  weft_status_t status = capture(emitter, emission, frontier);
   weft_gpu_unlock_capture(emitter->gpu);
   return status;
 }
@@ -92,23 +94,24 @@ static weft_status_t is_kernel(cudaGraphNode_t node, bool *out_is_kernel) {
   return result == cudaErrorUnknown ? WEFT_OK : status;
 }
 
-// Only the edge from the first tail is programmatic, and only if that is a kernel: a library call may end otherwise.
+// Only the edge from the frontier's first node is programmatic, and only if that is a kernel: a library call may end
+// otherwise.
 weft_status_t weft_emit_launch(weft_emitter_t *emitter, const struct cudaKernelNodeParams *parameters,
-                               bool is_programmatic, weft_tails_t *tails) {
-  is_programmatic &= tails->count > 0;
-  if (is_programmatic) WEFT_TRY(is_kernel(tails->nodes[0], &is_programmatic));
-  size_t full_edges = tails->count - is_programmatic;
+                               bool is_programmatic, weft_frontier_t *frontier) {
+  is_programmatic &= frontier->count > 0;
+  if (is_programmatic) WEFT_TRY(is_kernel(frontier->nodes[0], &is_programmatic));
+  size_t full_edges = frontier->count - is_programmatic;
   cudaGraphNode_t node;
-  WEFT_TRY_CUDA(cudaGraphAddKernelNode(&node, emitter->graph, full_edges ? tails->nodes + is_programmatic : NULL,
+  WEFT_TRY_CUDA(cudaGraphAddKernelNode(&node, emitter->graph, full_edges ? frontier->nodes + is_programmatic : NULL,
                                        full_edges, parameters));
   cudaGraphEdgeData edge = {.from_port = cudaGraphKernelNodePortProgrammatic,
                             .type = cudaGraphDependencyTypeProgrammatic};
-  if (is_programmatic) WEFT_TRY_CUDA(cudaGraphAddDependencies(emitter->graph, tails->nodes, &node, &edge, 1));
-  return weft_tails_move(emitter, node, tails);
+  if (is_programmatic) WEFT_TRY_CUDA(cudaGraphAddDependencies(emitter->graph, frontier->nodes, &node, &edge, 1));
+  return weft_frontier_move(emitter, node, frontier);
 }
 
 static weft_status_t emit_kernel(weft_emitter_t *emitter, const weft_emission_t *emission, weft_pool_t *scratch,
-                                 weft_tails_t *tails) {
+                                 weft_frontier_t *frontier) {
   weft_kernel_t kernel;
   uint32_t variant = emission->choice ? emission->choice->variant : 0;
   WEFT_TRY(weft_kernel_describe(emission->lowering, emission->node, variant, scratch, &kernel));
@@ -125,34 +128,34 @@ static weft_status_t emit_kernel(weft_emitter_t *emitter, const weft_emission_t 
                                             .kernelParams = (void *[]){words}};
   bool follows_own_call =
       weft_cuda_of(emission->lowering)->call && weft_capability_starts_early(emitter->gpu->programs.compute_capability);
-  WEFT_TRY(weft_emit_launch(emitter, &parameters, emission->is_programmatic || follows_own_call, tails));
-  return weft_patch_remember(emitter, emission, &kernel, &parameters, tails->nodes[0]);
+  WEFT_TRY(weft_emit_launch(emitter, &parameters, emission->is_programmatic || follows_own_call, frontier));
+  return weft_patch_remember(emitter, emission, &kernel, &parameters, frontier->nodes[0]);
 }
 
-weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
   const weft_native_node_t *native = weft_cuda_of(emission->lowering)->native;
-  if (native) return (native->add ? native->add : emit_captured)(emitter, emission, tails);
-  if (weft_cuda_of(emission->lowering)->call) WEFT_TRY(emit_captured(emitter, emission, tails));
+  if (native) return (native->add ? native->add : emit_captured)(emitter, emission, frontier);
+  if (weft_cuda_of(emission->lowering)->call) WEFT_TRY(emit_captured(emitter, emission, frontier));
   weft_pool_t scratch = {.context = emitter->pool.context};
-  weft_status_t status = emit_kernel(emitter, emission, &scratch, tails);
+  weft_status_t status = emit_kernel(emitter, emission, &scratch, frontier);
   weft_pool_clear(&scratch);
   return status;
 }
 
-static weft_status_t join_tails(weft_emitter_t *emitter, const uint32_t *steps, size_t count, const weft_tails_t *ends,
-                                weft_tails_t *out_tails) {
+static weft_status_t join_frontier(weft_emitter_t *emitter, const uint32_t *steps, size_t count,
+                                   const weft_frontier_t *ends, weft_frontier_t *out_frontier) {
   WEFT_LIST(cudaGraphNode_t) nodes = {0};
   for (size_t i = 0; i < count; i++) {
-    const weft_tails_t *end = &ends[steps[i]];
+    const weft_frontier_t *end = &ends[steps[i]];
     for (size_t n = 0; n < end->count; n++) WEFT_CHECK_MEMORY(WEFT_PUSH(&emitter->pool, nodes, end->nodes[n]));
   }
-  *out_tails = (weft_tails_t){nodes.items, nodes.count};
+  *out_frontier = (weft_frontier_t){nodes.items, nodes.count};
   return WEFT_OK;
 }
 
 // Each step precedes the next of its lane, so only the last of a lane can end the plan.
-static weft_status_t join_lanes(weft_emitter_t *emitter, const weft_plan_t *plan, const weft_tails_t *ends,
-                                weft_tails_t *out_tails) {
+static weft_status_t join_lanes(weft_emitter_t *emitter, const weft_plan_t *plan, const weft_frontier_t *ends,
+                                weft_frontier_t *out_frontier) {
   uint32_t lasts[WEFT_MAX_LANES];
   bool is_seen[WEFT_MAX_LANES] = {0};
   size_t count = 0;
@@ -160,11 +163,11 @@ static weft_status_t join_lanes(weft_emitter_t *emitter, const weft_plan_t *plan
     if (!is_seen[plan->steps[i].info.lane]) lasts[count++] = i;
     is_seen[plan->steps[i].info.lane] = true;
   }
-  return join_tails(emitter, lasts, count, ends, out_tails);
+  return join_frontier(emitter, lasts, count, ends, out_frontier);
 }
 
 static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame_t *frame, uint32_t index,
-                                       const weft_tails_t *start, weft_tails_t *ends) {
+                                       const weft_frontier_t *start, weft_frontier_t *ends) {
   const weft_plan_t *plan = frame->plan;
   const weft_step_t *step = &plan->steps[index];
   void **storages = WEFT_NEW(&emitter->pool, void *, weft_operand_count(step->node));
@@ -181,7 +184,7 @@ static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame
                               .workspace = weft_step_workspace(plan, frame->slots, step),
                               .is_programmatic = step->info.programmatic,
                               .fault_code = emitter->fault_base + ++emitter->step_count};
-  WEFT_TRY(join_tails(emitter, step->info.dependencies, step->info.dependency_count, ends, &ends[index]));
+  WEFT_TRY(join_frontier(emitter, step->info.dependencies, step->info.dependency_count, ends, &ends[index]));
   if (!step->info.dependency_count) {
     ends[index] = *start;
     emission.is_programmatic = weft_lowering_is_kernel(step->lowering) && plan->target.has_programmatic_edges;
@@ -189,9 +192,9 @@ static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame
   return weft_emit_step(emitter, &emission, &ends[index]);
 }
 
-weft_status_t weft_emit_plan(weft_emitter_t *emitter, const weft_frame_t *frame, weft_tails_t *tails) {
+weft_status_t weft_emit_plan(weft_emitter_t *emitter, const weft_frame_t *frame, weft_frontier_t *frontier) {
   const weft_plan_t *plan = frame->plan;
-  weft_tails_t *ends = WEFT_NEW(&emitter->pool, weft_tails_t, plan->info.step_count);
+  weft_frontier_t *ends = WEFT_NEW(&emitter->pool, weft_frontier_t, plan->info.step_count);
   WEFT_CHECK_MEMORY(ends);
   for (uint32_t i = 0; i < plan->info.step_count; i++) {
     // Nsight Systems traces a replayed node to the range that was open when the node was made.
@@ -201,12 +204,12 @@ weft_status_t weft_emit_plan(weft_emitter_t *emitter, const weft_frame_t *frame,
                                    .message.ascii = plan->steps[i].info.label};
     nvtxDomainRangePushEx(emitter->gpu->domain, &range);
     if (frame->emitting) *frame->emitting = &plan->steps[i];
-    weft_status_t status = emit_planned_step(emitter, frame, i, tails, ends);
+    weft_status_t status = emit_planned_step(emitter, frame, i, frontier, ends);
     if (frame->emitting) *frame->emitting = NULL;
     nvtxDomainRangePop(emitter->gpu->domain);
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(plan->steps[i].node).text, weft_last_error());
   }
-  return plan->info.step_count ? join_lanes(emitter, plan, ends, tails) : WEFT_OK;
+  return plan->info.step_count ? join_lanes(emitter, plan, ends, frontier) : WEFT_OK;
 }
 
 weft_status_t weft_emitter_count_kernels(weft_emitter_t *emitter) {

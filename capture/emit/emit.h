@@ -5,7 +5,7 @@
 #include "capture/gpu/gpu.h"
 
 // What a native graph needs for as long as it lives. Starts as {.pool.context = ...}.
-typedef struct weft_fixtures {
+typedef struct weft_graph_resources {
   weft_pool_t pool;
   // For the names that have none from the application. They outlast a rebuild, as a clone of the graph may.
   struct weft_events {
@@ -15,7 +15,7 @@ typedef struct weft_fixtures {
   } events;
   WEFT_LIST(struct weft_launch *) launches;       // Of the kernels that take a scalar by value.
   WEFT_LIST(struct weft_patchable *) patchables;  // The generated kernels that point into an input or an output.
-} weft_fixtures_t;
+} weft_graph_resources_t;
 
 struct weft_emitter {
   weft_gpu_t *gpu;
@@ -25,11 +25,11 @@ struct weft_emitter {
   uint32_t fault_base;
   uint32_t step_count;  // So far, with those of regions. A step's fault code is the base plus its number in this count.
   size_t kernel_count;
-  weft_fixtures_t *fixtures;  // Needed for native nodes.
+  weft_graph_resources_t *resources;  // Needed for native nodes.
 };
 
 // The native nodes that the next one must follow. With none, `nodes` is NULL.
-struct weft_tails {
+struct weft_frontier {
   const cudaGraphNode_t *nodes;
   size_t count;
 };
@@ -57,20 +57,22 @@ struct weft_emission {
   uint32_t fault_code;
 };
 
-// Adds the step's nodes after `*tails`, and moves `*tails` to their end.
-weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails);
+// Adds the step's nodes after `*frontier`, and moves `*frontier` to their end.
+weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier);
 
-// Adds a plan's steps after `*tails`, which has one kernel or nothing, and moves `*tails` to the nodes that end them.
-weft_status_t weft_emit_plan(weft_emitter_t *emitter, const weft_frame_t *frame, weft_tails_t *tails);
+// Adds a plan's steps after `*frontier`, which has one kernel or nothing, and moves `*frontier` to the nodes that end
+// them.
+weft_status_t weft_emit_plan(weft_emitter_t *emitter, const weft_frame_t *frame, weft_frontier_t *frontier);
 
-// Each of these adds one node after `*tails`, and moves `*tails` to it.
-weft_status_t weft_emit_empty(weft_emitter_t *emitter, weft_tails_t *tails);
-weft_status_t weft_emit_copy(weft_emitter_t *emitter, void *to, const void *from, size_t bytes, weft_tails_t *tails);
+// Each of these adds one node after `*frontier`, and moves `*frontier` to it.
+weft_status_t weft_emit_empty(weft_emitter_t *emitter, weft_frontier_t *frontier);
+weft_status_t weft_emit_copy(weft_emitter_t *emitter, void *to, const void *from, size_t bytes,
+                             weft_frontier_t *frontier);
 weft_status_t weft_emit_launch(weft_emitter_t *emitter, const struct cudaKernelNodeParams *parameters,
-                               bool is_programmatic, weft_tails_t *tails);
+                               bool is_programmatic, weft_frontier_t *frontier);
 
-// Moves `*tails` to a node that was just added.
-weft_status_t weft_tails_move(weft_emitter_t *emitter, cudaGraphNode_t node, weft_tails_t *tails);
+// Moves `*frontier` to a node that was just added.
+weft_status_t weft_frontier_move(weft_emitter_t *emitter, cudaGraphNode_t node, weft_frontier_t *frontier);
 
 // Adds the kernel nodes of the emitter's graph, but not of the graphs within it, to its count.
 weft_status_t weft_emitter_count_kernels(weft_emitter_t *emitter);
@@ -80,4 +82,5 @@ void *weft_frame_scalar(const weft_frame_t *frame, const weft_ir_value_t *value)
 
 // Patches the kernels whose scalars have changed, in the graph and in its instance. One in a region cannot be patched:
 // then `out_is_stale` says that the plan must be emitted again.
-weft_status_t weft_fixtures_refresh(const weft_fixtures_t *fixtures, cudaGraphExec_t instance, bool *out_is_stale);
+weft_status_t weft_graph_resources_refresh(const weft_graph_resources_t *resources, cudaGraphExec_t instance,
+                                           bool *out_is_stale);

@@ -6,12 +6,12 @@
 
 typedef struct weft_emitter weft_emitter_t;
 typedef struct weft_emission weft_emission_t;
-typedef struct weft_tails weft_tails_t;
+typedef struct weft_frontier weft_frontier_t;
 
 // One of the two is set.
 struct weft_native_node {
-  // Adds the step's nodes after `*tails`, and moves `*tails` to their end.
-  weft_status_t (*add)(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails);
+  // Adds the step's nodes after `*frontier`, and moves `*frontier` to their end.
+  weft_status_t (*add)(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier);
   // Enqueues work on a stream that is being captured. `storages` is by operand.
   weft_status_t (*enqueue)(const weft_ir_node_t *node, void *const *storages, weft_stream_t stream);
 };

@@ -3,12 +3,13 @@
 #include "runtime/ir/graph/builtin.h"
 
 // Addresses are unique across the host and every GPU, so they say which way a copy goes.
-weft_status_t weft_emit_copy(weft_emitter_t *emitter, void *to, const void *from, size_t bytes, weft_tails_t *tails) {
-  if (!bytes) return weft_emit_empty(emitter, tails);
+weft_status_t weft_emit_copy(weft_emitter_t *emitter, void *to, const void *from, size_t bytes,
+                             weft_frontier_t *frontier) {
+  if (!bytes) return weft_emit_empty(emitter, frontier);
   cudaGraphNode_t node;
-  WEFT_TRY_CUDA(
-      cudaGraphAddMemcpyNode1D(&node, emitter->graph, tails->nodes, tails->count, to, from, bytes, cudaMemcpyDefault));
-  return weft_tails_move(emitter, node, tails);
+  WEFT_TRY_CUDA(cudaGraphAddMemcpyNode1D(&node, emitter->graph, frontier->nodes, frontier->count, to, from, bytes,
+                                         cudaMemcpyDefault));
+  return weft_frontier_move(emitter, node, frontier);
 }
 
 // CUDA would refuse such a copy only when the graph is instantiated, and name no node.
@@ -22,7 +23,7 @@ static weft_status_t expect_pinned(const void *address) {
   return WEFT_OK;
 }
 
-static weft_status_t add_memcpy(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+static weft_status_t add_memcpy(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
   weft_byte_range_t range = weft_byte_range_of(emission->node);
   char *to = (char *)emission->storages[emission->node->input_count] + range.offset;
   const char *from = (char *)emission->storages[1] + range.source_offset;
@@ -30,20 +31,20 @@ static weft_status_t add_memcpy(weft_emitter_t *emitter, const weft_emission_t *
     WEFT_TRY(expect_pinned(to));
     WEFT_TRY(expect_pinned(from));
   }
-  return weft_emit_copy(emitter, to, from, range.bytes, tails);
+  return weft_emit_copy(emitter, to, from, range.bytes, frontier);
 }
 
-static weft_status_t add_memset(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+static weft_status_t add_memset(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
   weft_byte_range_t range = weft_byte_range_of(emission->node);
-  if (!range.bytes) return weft_emit_empty(emitter, tails);
+  if (!range.bytes) return weft_emit_empty(emitter, frontier);
   struct cudaMemsetParams fill = {.dst = (char *)emission->storages[emission->node->input_count] + range.offset,
                                   .value = (uint8_t)weft_attribute_int(emission->node->attributes, "byte", 0),
                                   .elementSize = 1,
                                   .width = range.bytes,
                                   .height = 1};
   cudaGraphNode_t node;
-  WEFT_TRY_CUDA(cudaGraphAddMemsetNode(&node, emitter->graph, tails->nodes, tails->count, &fill));
-  return weft_tails_move(emitter, node, tails);
+  WEFT_TRY_CUDA(cudaGraphAddMemsetNode(&node, emitter->graph, frontier->nodes, frontier->count, &fill));
+  return weft_frontier_move(emitter, node, frontier);
 }
 
 const weft_lowering_t weft_native_memcpy = {WEFT_CUDA_NATIVE(.add = add_memcpy)};

@@ -72,7 +72,7 @@ typedef struct probe {
 // Only the error for an index past the last tells the number of a kernel's parameters.
 static void *count_parameters(void *opaque) {
   probe_t *probe = opaque;
-  weft_gpu_visit_t previous = weft_gpu_enter(probe->gpu);
+  weft_device_scope_t previous = weft_gpu_enter(probe->gpu);
   while (!(probe->ending = cudaFuncGetParamInfo(probe->function, probe->count, &(size_t){0}, &(size_t){0})))
     probe->count++;
   weft_gpu_leave(probe->gpu, previous);
@@ -140,7 +140,7 @@ static weft_status_t describe_launch(weft_emitter_t *emitter, const weft_emissio
   const weft_ir_node_t *node = emission->node;
   const weft_attribute_t *kinds = weft_attributes_find(node->attributes, "arguments");
   const int64_t *block = weft_attributes_find(node->attributes, "block")->as.integers;
-  weft_pool_t *pool = &emitter->fixtures->pool;
+  weft_pool_t *pool = &emitter->resources->pool;
   size_t count = kinds ? kinds->count : 0;
   *out_launch =
       (launch_t){.native = {.gridDim = {(unsigned)weft_kernel_extent(node, 0), (unsigned)weft_kernel_extent(node, 1),
@@ -157,27 +157,28 @@ static weft_status_t describe_launch(weft_emitter_t *emitter, const weft_emissio
   return check_parameters(emitter->gpu, out_launch);
 }
 
-static weft_status_t add_kernel(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
-  weft_fixtures_t *fixtures = emitter->fixtures;
-  launch_t *launch = WEFT_NEW(&fixtures->pool, launch_t, 1);
+static weft_status_t add_kernel(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
+  weft_graph_resources_t *resources = emitter->resources;
+  launch_t *launch = WEFT_NEW(&resources->pool, launch_t, 1);
   WEFT_CHECK_MEMORY(launch);
   WEFT_TRY(describe_launch(emitter, emission, launch));
   const dim3 *grid = &launch->native.gridDim;
-  if (!grid->x || !grid->y || !grid->z) return weft_emit_empty(emitter, tails);
-  WEFT_TRY(weft_emit_launch(emitter, &launch->native, false, tails));
-  if (!emission->frame->is_region) launch->node = tails->nodes[0];
+  if (!grid->x || !grid->y || !grid->z) return weft_emit_empty(emitter, frontier);
+  WEFT_TRY(weft_emit_launch(emitter, &launch->native, false, frontier));
+  if (!emission->frame->is_region) launch->node = frontier->nodes[0];
   bool has_scalar = false;
   for (size_t i = 0; i < launch->count; i++) has_scalar |= launch->parameters[i].scalar != NULL;
-  WEFT_CHECK_MEMORY(!has_scalar || WEFT_PUSH(&fixtures->pool, fixtures->launches, launch));
+  WEFT_CHECK_MEMORY(!has_scalar || WEFT_PUSH(&resources->pool, resources->launches, launch));
   return WEFT_OK;
 }
 
 const weft_lowering_t weft_native_kernel = {WEFT_CUDA_NATIVE(.add = add_kernel)};
 
-weft_status_t weft_fixtures_refresh(const weft_fixtures_t *fixtures, cudaGraphExec_t instance, bool *out_is_stale) {
+weft_status_t weft_graph_resources_refresh(const weft_graph_resources_t *resources, cudaGraphExec_t instance,
+                                           bool *out_is_stale) {
   *out_is_stale = false;
-  for (size_t i = 0; i < fixtures->launches.count; i++) {
-    const launch_t *launch = fixtures->launches.items[i];
+  for (size_t i = 0; i < resources->launches.count; i++) {
+    const launch_t *launch = resources->launches.items[i];
     if (!read_scalars(launch)) continue;
     *out_is_stale = !launch->node;
     if (*out_is_stale) return WEFT_OK;

@@ -22,23 +22,23 @@ static weft_status_t bind_region(weft_emitter_t *emitter, const weft_emission_t 
 }
 
 static weft_status_t set_condition(weft_emitter_t *emitter, cudaGraphConditionalHandle handle, void *condition,
-                                   weft_tails_t *tails) {
+                                   weft_frontier_t *frontier) {
   static const char source[] = "#include \"capture/device/condition.cuh\"\n";
   struct cudaKernelNodeParams launch = {
       .gridDim = {1, 1, 1}, .blockDim = {1, 1, 1}, .kernelParams = (void *[]){&handle, &condition}};
   WEFT_TRY(weft_module_find(&emitter->gpu->programs, &(weft_module_t){WEFT_CODE_SOURCE, source, sizeof source - 1},
                             "weft_set_condition", &launch.func));
-  return weft_emit_launch(emitter, &launch, false, tails);
+  return weft_emit_launch(emitter, &launch, false, frontier);
 }
 
 // The copies and the kernel only read the body's outputs, so none waits for another.
 static weft_status_t end_turn(weft_emitter_t *emitter, const weft_emission_t *emission, const weft_frame_t *body,
-                              cudaGraphConditionalHandle handle, weft_tails_t ends) {
+                              cudaGraphConditionalHandle handle, weft_frontier_t ends) {
   void *const *outputs = body->slots + weft_plan_output_slot(body->plan, 0);
   for (uint32_t i = 0; i < emission->node->output_count; i++) {
-    weft_tails_t tails = ends;
+    weft_frontier_t frontier = ends;
     WEFT_TRY(weft_emit_copy(emitter, emission->storages[i], outputs[i],
-                            weft_type_bytes(&emission->node->inputs[i]->type), &tails));
+                            weft_type_bytes(&emission->node->inputs[i]->type), &frontier));
   }
   return set_condition(emitter, handle, outputs[0], &ends);
 }
@@ -47,7 +47,7 @@ static weft_status_t end_turn(weft_emitter_t *emitter, const weft_emission_t *em
 static weft_status_t fill_region(weft_emitter_t *emitter, const weft_emission_t *emission, int region,
                                  cudaGraphConditionalHandle handle) {
   weft_frame_t frame;
-  weft_tails_t ends = {0};
+  weft_frontier_t ends = {0};
   WEFT_TRY(bind_region(emitter, emission, region, &frame));
   WEFT_TRY(weft_emit_plan(emitter, &frame, &ends));
   if (!ends.count) WEFT_TRY(weft_emit_empty(emitter, &ends));
@@ -55,7 +55,7 @@ static weft_status_t fill_region(weft_emitter_t *emitter, const weft_emission_t 
   return weft_emitter_count_kernels(emitter);
 }
 
-static weft_status_t add_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+static weft_status_t add_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
   cudaGraph_t outer = emitter->graph;
   cudaGraph_t child;
   WEFT_TRY_CUDA(cudaGraphCreate(&child, 0));
@@ -63,25 +63,26 @@ static weft_status_t add_child(weft_emitter_t *emitter, const weft_emission_t *e
   weft_status_t status = fill_region(emitter, emission, 0, 0);
   cudaGraphNode_t node = NULL;
   if (status == WEFT_OK)
-    status = WEFT_CUDA(cudaGraphAddChildGraphNode(&node, outer, tails->nodes, tails->count, child));
+    status = WEFT_CUDA(cudaGraphAddChildGraphNode(&node, outer, frontier->nodes, frontier->count, child));
   if (emitter->graph) cudaGraphDestroy(child);  // The node has a clone.
   emitter->graph = outer;
-  return status == WEFT_OK ? weft_tails_move(emitter, node, tails) : status;
+  return status == WEFT_OK ? weft_frontier_move(emitter, node, frontier) : status;
 }
 
 // A kernel sets the condition just before the node, so a nested one starts afresh each time it is reached.
-static weft_status_t add_conditional(weft_emitter_t *emitter, const weft_emission_t *emission, weft_tails_t *tails) {
+static weft_status_t add_conditional(weft_emitter_t *emitter, const weft_emission_t *emission,
+                                     weft_frontier_t *frontier) {
   cudaGraph_t outer = emitter->graph;
   cudaGraphConditionalHandle handle;
   WEFT_TRY_CUDA(cudaGraphConditionalHandleCreate(&handle, outer, 0, 0));
-  WEFT_TRY(set_condition(emitter, handle, emission->storages[0], tails));
+  WEFT_TRY(set_condition(emitter, handle, emission->storages[0], frontier));
   struct cudaGraphNodeParams how = {.type = cudaGraphNodeTypeConditional};
   how.conditional.handle = handle;
   how.conditional.type = emission->node->op == &weft_op_loop ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf;
   how.conditional.size = emission->step->regions[1] ? 2 : 1;
   cudaGraphNode_t node;
-  WEFT_TRY_CUDA(cudaGraphAddNode(&node, outer, tails->nodes, NULL, tails->count, &how));
-  weft_status_t status = weft_tails_move(emitter, node, tails);
+  WEFT_TRY_CUDA(cudaGraphAddNode(&node, outer, frontier->nodes, NULL, frontier->count, &how));
+  weft_status_t status = weft_frontier_move(emitter, node, frontier);
   for (int i = 0; status == WEFT_OK && i < WEFT_MAX_REGIONS && emission->step->regions[i]; i++) {
     emitter->graph = how.conditional.phGraph_out[i];
     status = fill_region(emitter, emission, i, handle);

@@ -25,7 +25,7 @@ weft_status_t weft_patch_remember(weft_emitter_t *emitter, const weft_emission_t
                                   const struct cudaKernelNodeParams *parameters, cudaGraphNode_t node) {
   const weft_frame_t *frame = emission->frame;
   if (!frame || frame->is_region) return WEFT_OK;
-  weft_pool_t *pool = &emitter->fixtures->pool;
+  weft_pool_t *pool = &emitter->resources->pool;
   const int64_t *words = parameters->kernelParams[0];
   patchable_t found = {.node = node, .parameters = *parameters};
   for (size_t i = 0; i < kernel->arguments.count; i++) {
@@ -39,14 +39,15 @@ weft_status_t weft_patch_remember(weft_emitter_t *emitter, const weft_emission_t
   if (!found.pointers.count) return WEFT_OK;
   found.words = weft_pool_copy(pool, words, kernel->arguments.count, sizeof *words);
   patchable_t *kept = weft_pool_copy(pool, &found, 1, sizeof found);
-  WEFT_CHECK_MEMORY(found.words && kept && WEFT_PUSH(pool, emitter->fixtures->patchables, kept));
+  WEFT_CHECK_MEMORY(found.words && kept && WEFT_PUSH(pool, emitter->resources->patchables, kept));
   kept->parameters.kernelParams = (void **)&kept->words;
   return WEFT_OK;
 }
 
-weft_status_t weft_patch_pointers(const weft_fixtures_t *fixtures, cudaGraphExec_t instance, void *const *slots) {
-  for (size_t n = 0; n < fixtures->patchables.count; n++) {
-    patchable_t *kernel = fixtures->patchables.items[n];
+weft_status_t weft_patch_pointers(const weft_graph_resources_t *resources, cudaGraphExec_t instance,
+                                  void *const *slots) {
+  for (size_t n = 0; n < resources->patchables.count; n++) {
+    patchable_t *kernel = resources->patchables.items[n];
     for (size_t i = 0; i < kernel->pointers.count; i++) {
       const pointer_t *pointer = &kernel->pointers.items[i];
       int64_t word = (intptr_t)slots[pointer->slot] + pointer->offset;

@@ -12,4 +12,5 @@ weft_status_t weft_patch_remember(weft_emitter_t *emitter, const weft_emission_t
                                   const struct cudaKernelNodeParams *parameters, cudaGraphNode_t node);
 
 // Patches just the nodes that point into a slot whose address has changed.
-weft_status_t weft_patch_pointers(const weft_fixtures_t *fixtures, cudaGraphExec_t instance, void *const *slots);
+weft_status_t weft_patch_pointers(const weft_graph_resources_t *resources, cudaGraphExec_t instance,
+                                  void *const *slots);

@@ -35,11 +35,11 @@ static struct cudaKernelNodeParams launch_of(const weft_gpu_t *gpu, const weft_s
                                        .kernelParams = argument};
 }
 
-weft_status_t weft_stage_emit(weft_emitter_t *emitter, weft_staging_t *stage, weft_tails_t *tails) {
+weft_status_t weft_stage_emit(weft_emitter_t *emitter, weft_staging_t *stage, weft_frontier_t *frontier) {
   struct cudaKernelNodeParams launch = launch_of(emitter->gpu, stage, (void *[]){stage->copies});
   WEFT_TRY(weft_emit_launch(emitter, &launch, weft_capability_starts_early(emitter->gpu->programs.compute_capability),
-                            tails));
-  stage->node = tails->nodes[0];
+                            frontier));
+  stage->node = frontier->nodes[0];
   return WEFT_OK;
 }
 

@@ -16,7 +16,7 @@ typedef struct weft_staging {
 // Loads the kernel, unless that is done. The GPU must be current, as for the rest.
 weft_status_t weft_stage_load(weft_gpu_t *gpu);
 
-weft_status_t weft_stage_emit(weft_emitter_t *emitter, weft_staging_t *stage, weft_tails_t *tails);
+weft_status_t weft_stage_emit(weft_emitter_t *emitter, weft_staging_t *stage, weft_frontier_t *frontier);
 
 // Gives the stage's node as many of the copies as it takes.
 weft_status_t weft_stage_patch(const weft_gpu_t *gpu, weft_staging_t *stage, cudaGraphExec_t instance,

@@ -35,11 +35,11 @@ typedef struct weft_gpu {
 } weft_gpu_t;
 
 // Runs a statement with the GPU current.
-#define WEFT_ON_GPU(gpu, statement)                   \
-  do {                                                \
-    weft_gpu_visit_t previous_ = weft_gpu_enter(gpu); \
-    statement;                                        \
-    weft_gpu_leave(gpu, previous_);                   \
+#define WEFT_ON_GPU(gpu, statement)                      \
+  do {                                                   \
+    weft_device_scope_t previous_ = weft_gpu_enter(gpu); \
+    statement;                                           \
+    weft_gpu_leave(gpu, previous_);                      \
   } while (0)
 
 // Between these, the thread may capture with `gpu->capturing`, and no engine's end synchronises the device.

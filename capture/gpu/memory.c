@@ -15,7 +15,7 @@ static const weft_gpu_allocator_t *allocator_of(const weft_gpu_t *gpu, kind_t ki
 static void release(const weft_gpu_t *gpu, kind_t kind, void *memory) {
   if (!memory) return;
   const weft_gpu_allocator_t *allocator = allocator_of(gpu, kind);
-  weft_gpu_visit_t previous = weft_gpu_enter(gpu);
+  weft_device_scope_t previous = weft_gpu_enter(gpu);
   if (allocator) {
     allocator->release(allocator->user, (uint32_t)gpu->index, memory);
   } else {

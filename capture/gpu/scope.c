@@ -31,8 +31,8 @@ weft_status_t weft_primary_retain(weft_primary_t *primary, int index) {
 }
 
 // In the relaxed mode, allocating and freeing do not spoil a capture that this thread or another has begun.
-weft_gpu_visit_t weft_gpu_enter(const weft_gpu_t *gpu) {
-  weft_gpu_visit_t previous = {.mode = cudaStreamCaptureModeRelaxed};
+weft_device_scope_t weft_gpu_enter(const weft_gpu_t *gpu) {
+  weft_device_scope_t previous = {.mode = cudaStreamCaptureModeRelaxed};
   previous.is_pushed = gpu->primary.context && gpu->primary.push(gpu->primary.context) == CUDA_SUCCESS;
   if (!previous.is_pushed) return previous;
   previous.unread_error = cudaPeekAtLastError();
@@ -41,7 +41,7 @@ weft_gpu_visit_t weft_gpu_enter(const weft_gpu_t *gpu) {
 }
 
 // CUDA keeps one error for each thread and has no call that puts one back.
-void weft_gpu_leave(const weft_gpu_t *gpu, weft_gpu_visit_t previous) {
+void weft_gpu_leave(const weft_gpu_t *gpu, weft_device_scope_t previous) {
   if (!previous.is_pushed) return;
   cudaThreadExchangeStreamCaptureMode(&previous.mode);
   if (cudaPeekAtLastError() != previous.unread_error) {

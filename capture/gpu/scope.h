@@ -17,14 +17,14 @@ typedef struct weft_primary {
 weft_status_t weft_primary_retain(weft_primary_t *primary, int index);
 
 // What a thread had before it entered.
-typedef struct weft_gpu_visit {
+typedef struct weft_device_scope {
   enum cudaStreamCaptureMode mode;
   cudaError_t unread_error;  // The application's.
   bool is_pushed;
-} weft_gpu_visit_t;
+} weft_device_scope_t;
 
 struct weft_gpu;
 
 // Makes the GPU current until weft_gpu_leave(), which also clears any error that the calls between them left.
-weft_gpu_visit_t weft_gpu_enter(const struct weft_gpu *gpu);
-void weft_gpu_leave(const struct weft_gpu *gpu, weft_gpu_visit_t previous);
+weft_device_scope_t weft_gpu_enter(const struct weft_gpu *gpu);
+void weft_gpu_leave(const struct weft_gpu *gpu, weft_device_scope_t previous);

@@ -4,10 +4,10 @@
 #include "capture/emit/patch.h"
 
 static weft_status_t emit(weft_gpu_executable_t *self, weft_emitter_t *emitter) {
-  weft_tails_t tails = {0};
-  if (self->has_stage[WEFT_BEFORE]) WEFT_TRY(weft_stage_emit(emitter, &self->stages[WEFT_BEFORE], &tails));
-  WEFT_TRY(weft_emit_plan(emitter, &self->frame, &tails));
-  return self->has_stage[WEFT_AFTER] ? weft_stage_emit(emitter, &self->stages[WEFT_AFTER], &tails) : WEFT_OK;
+  weft_frontier_t frontier = {0};
+  if (self->has_stage[WEFT_BEFORE]) WEFT_TRY(weft_stage_emit(emitter, &self->stages[WEFT_BEFORE], &frontier));
+  WEFT_TRY(weft_emit_plan(emitter, &self->frame, &frontier));
+  return self->has_stage[WEFT_AFTER] ? weft_stage_emit(emitter, &self->stages[WEFT_AFTER], &frontier) : WEFT_OK;
 }
 
 weft_status_t weft_executable_build(weft_gpu_executable_t *executable) {
@@ -16,7 +16,7 @@ weft_status_t weft_executable_build(weft_gpu_executable_t *executable) {
                             .pool.context = gpu->pool.context,
                             .fault = executable->fault,
                             .fault_base = executable->fault_base,
-                            .fixtures = &executable->fixtures};
+                            .resources = &executable->resources};
   WEFT_TRY_CUDA(cudaGraphCreate(&emitter.graph, 0));
   weft_status_t status = emit(executable, &emitter);
   if (status == WEFT_OK) status = weft_emitter_count_kernels(&emitter);
@@ -30,18 +30,18 @@ weft_status_t weft_executable_build(weft_gpu_executable_t *executable) {
 }
 
 static void clear_graph(weft_gpu_executable_t *executable) {
-  weft_fixtures_t *fixtures = &executable->fixtures;
+  weft_graph_resources_t *resources = &executable->resources;
   if (executable->instance) cudaGraphExecDestroy(executable->instance);
   if (executable->base.native_graph) cudaGraphDestroy(executable->base.native_graph);
-  weft_pool_clear(&fixtures->pool);
-  *fixtures = (weft_fixtures_t){.pool.context = executable->gpu->pool.context, .events = fixtures->events};
+  weft_pool_clear(&resources->pool);
+  *resources = (weft_graph_resources_t){.pool.context = executable->gpu->pool.context, .events = resources->events};
   executable->base = (weft_executable_t){0};
   executable->instance = NULL;
 }
 
 weft_status_t weft_executable_refresh(weft_gpu_executable_t *executable) {
   bool is_stale;
-  WEFT_TRY(weft_fixtures_refresh(&executable->fixtures, executable->instance, &is_stale));
+  WEFT_TRY(weft_graph_resources_refresh(&executable->resources, executable->instance, &is_stale));
   if (!is_stale) return WEFT_OK;
   clear_graph(executable);
   return weft_executable_build(executable);
@@ -55,7 +55,7 @@ weft_status_t weft_executable_route(weft_gpu_executable_t *executable, const wef
     WEFT_TRY(weft_stage_patch(executable->gpu, &executable->stages[side], executable->instance, route->copies[side],
                               route->copy_counts[side]));
   }
-  return weft_patch_pointers(&executable->fixtures, executable->instance, frame->slots);
+  return weft_patch_pointers(&executable->resources, executable->instance, frame->slots);
 }
 
 weft_status_t weft_executable_launch_other_copies(const weft_gpu_executable_t *executable, int side,
@@ -72,7 +72,7 @@ weft_status_t weft_executable_launch(const weft_gpu_executable_t *executable, cu
 }
 
 void weft_executable_clear(weft_gpu_executable_t *executable) {
-  struct weft_events *events = &executable->fixtures.events;
+  struct weft_events *events = &executable->resources.events;
   clear_graph(executable);
   for (size_t i = 0; i < events->all.count; i++) {
     if (events->all.items[i]) cudaEventDestroy(events->all.items[i]);

@@ -3,7 +3,7 @@
 
 #include "capture/emit/staging.h"
 
-// Starts with everything up to `has_stage` set, and with the context of its fixtures.
+// Starts with everything up to `has_stage` set, and with the context of its graph resources.
 typedef struct weft_gpu_executable {
   weft_executable_t base;
   weft_gpu_t *gpu;
@@ -12,7 +12,7 @@ typedef struct weft_gpu_executable {
   uint32_t *fault;      // The device's address of the word that takes a fault code.
   uint32_t fault_base;
   bool has_stage[WEFT_SIDES];
-  weft_fixtures_t fixtures;
+  weft_graph_resources_t resources;
   weft_staging_t stages[WEFT_SIDES];
   const weft_route_t *route;         // NULL: the frame's first addresses, and no copies.
   uint32_t step_count;               // With those of regions.

@@ -15,11 +15,11 @@ static weft_status_t tie_to(cudaGraph_t graph, weft_callback_t *release_capture,
   return status;
 }
 
-static weft_status_t read_capture(cudaStream_t stream, cudaGraph_t *out_graph, weft_tails_t *out_tails) {
+static weft_status_t read_capture(cudaStream_t stream, cudaGraph_t *out_graph, weft_frontier_t *out_frontier) {
   enum cudaStreamCaptureStatus state;
   const cudaGraphEdgeData *edges;
   WEFT_TRY_CUDA(
-      cudaStreamGetCaptureInfo(stream, &state, NULL, out_graph, &out_tails->nodes, &edges, &out_tails->count));
+      cudaStreamGetCaptureInfo(stream, &state, NULL, out_graph, &out_frontier->nodes, &edges, &out_frontier->count));
   WEFT_REQUIRE(state == cudaStreamCaptureStatusActive, WEFT_ERROR_DEVICE, "the stream's capture has already failed");
   return WEFT_OK;
 }
@@ -27,17 +27,17 @@ static weft_status_t read_capture(cudaStream_t stream, cudaGraph_t *out_graph, w
 weft_status_t weft_executable_join(const weft_gpu_executable_t *executable, cudaStream_t stream,
                                    weft_callback_t *release_capture, void *user) {
   cudaGraph_t graph = NULL;
-  weft_tails_t tails = {0};
-  weft_status_t status = read_capture(stream, &graph, &tails);
+  weft_frontier_t frontier = {0};
+  weft_status_t status = read_capture(stream, &graph, &frontier);
   if (status != WEFT_OK) {
     release_capture(user);
     return status;
   }
   WEFT_TRY(tie_to(graph, release_capture, user));
   WEFT_TRY(weft_executable_launch_other_copies(executable, WEFT_BEFORE, stream));
-  WEFT_TRY(read_capture(stream, &graph, &tails));
+  WEFT_TRY(read_capture(stream, &graph, &frontier));
   cudaGraphNode_t child;
-  WEFT_TRY_CUDA(cudaGraphAddChildGraphNode(&child, graph, tails.count ? tails.nodes : NULL, tails.count,
+  WEFT_TRY_CUDA(cudaGraphAddChildGraphNode(&child, graph, frontier.count ? frontier.nodes : NULL, frontier.count,
                                            executable->base.native_graph));
   WEFT_TRY_CUDA(cudaStreamUpdateCaptureDependencies(stream, &child, NULL, 1, cudaStreamSetCaptureDependencies));
   return weft_executable_launch_other_copies(executable, WEFT_AFTER, stream);

@@ -29,7 +29,7 @@ typedef struct tracer {
   const weft_step_t *emitting;
 
   // Guarded by `active_lock`.
-  weft_recording_t *recording;
+  weft_timeline_t *timeline;
   weft_table_t steps_by_node, names;
   uint32_t replay;
 } tracer_t;
@@ -87,13 +87,13 @@ static void CUPTIAPI note_node(void *opaque, CUpti_CallbackDomain domain, CUpti_
 
 // Leaves out what other threads ran meanwhile.
 static void note_interval(tracer_t *self, uint64_t node, uint64_t start, uint64_t end, const char *name) {
-  weft_recording_t *recording = self->recording;
+  weft_timeline_t *timeline = self->timeline;
   const weft_step_t *step = weft_table_get(&self->steps_by_node, &node, sizeof node);
   if (!step || !start || end < start) return;
   char *kept = weft_table_get_string(&self->names, name);
-  if (!kept) weft_table_put_string(&self->names, name, kept = weft_pool_string(&recording->pool, name));
+  if (!kept) weft_table_put_string(&self->names, name, kept = weft_pool_string(&timeline->pool, name));
   weft_interval_t interval = {self->replay, (uint32_t)(step - self->twin.frame.plan->steps), start, end, kept};
-  WEFT_PUSH(&recording->pool, recording->intervals, interval);
+  WEFT_PUSH(&timeline->pool, timeline->intervals, interval);
 }
 
 static void read_record(tracer_t *self, const CUpti_Activity *record) {
@@ -142,7 +142,7 @@ static weft_status_t trace(tracer_t *self, CUpti_SubscriberHandle subscriber) {
   TRY_CUPTI(self, cuptiActivityRegisterCallbacks, lend_buffer, read_buffer);
   for (size_t i = 0; i < WEFT_COUNT(kinds); i++) TRY_CUPTI(self, cuptiActivityEnable, kinds[i]);
   WEFT_TRY(weft_executable_build(&self->twin));
-  for (uint32_t replay = 0; replay < self->recording->replay_count; replay++) {
+  for (uint32_t replay = 0; replay < self->timeline->replay_count; replay++) {
     activate(self, replay);
     WEFT_TRY(weft_gpu_finish(self->twin.stream, weft_executable_launch(&self->twin, self->twin.stream)));
     TRY_CUPTI(self, cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -153,17 +153,17 @@ static weft_status_t trace(tracer_t *self, CUpti_SubscriberHandle subscriber) {
   return WEFT_OK;
 }
 
-weft_status_t weft_executable_record(const weft_gpu_executable_t *executable, weft_recording_t *recording) {
+weft_status_t weft_executable_profile(const weft_gpu_executable_t *executable, weft_timeline_t *timeline) {
   tracer_t self = {.thread = pthread_self(),
                    .twin = *executable,
-                   .recording = recording,
-                   .steps_by_node.pool = &recording->pool,
-                   .names.pool = &recording->pool};
+                   .timeline = timeline,
+                   .steps_by_node.pool = &timeline->pool,
+                   .names.pool = &timeline->pool};
   self.twin.base = (weft_executable_t){0};
   self.twin.instance = NULL;
-  self.twin.fixtures = (weft_fixtures_t){.pool.context = recording->pool.context};
+  self.twin.resources = (weft_graph_resources_t){.pool.context = timeline->pool.context};
   self.twin.frame.emitting = &self.emitting;
-  WEFT_TRY(weft_gpu_peaks(executable->gpu, &recording->peaks));
+  WEFT_TRY(weft_gpu_peaks(executable->gpu, &timeline->peaks));
   WEFT_TRY(load_cupti(&self));
   CUpti_SubscriberHandle subscriber;
   TRY_CUPTI(&self, cuptiSubscribe, &subscriber, note_node, &self);
@@ -174,8 +174,8 @@ weft_status_t weft_executable_record(const weft_gpu_executable_t *executable, we
   self.cuptiUnsubscribe(subscriber);
   weft_executable_clear(&self.twin);
   WEFT_TRY(status);
-  WEFT_REQUIRE(!recording->pool.failed, WEFT_ERROR_MEMORY, "out of host memory for CUPTI's records");
-  WEFT_REQUIRE(recording->intervals.count || !executable->base.kernel_count, WEFT_ERROR_DEVICE,
+  WEFT_REQUIRE(!timeline->pool.failed, WEFT_ERROR_MEMORY, "out of host memory for CUPTI's records");
+  WEFT_REQUIRE(timeline->intervals.count || !executable->base.kernel_count, WEFT_ERROR_DEVICE,
                "CUPTI recorded none of the graph's kernels");
   return WEFT_OK;
 }

@@ -37,7 +37,7 @@ weft_status_t weft_queue_open(void *device, void **out_queue) {
 
 void weft_queue_close(void *opaque) {
   queue_t *queue = opaque;
-  weft_gpu_visit_t previous = weft_gpu_enter(queue->gpu);
+  weft_device_scope_t previous = weft_gpu_enter(queue->gpu);
   weft_gpu_unpin(queue->gpu, queue->device_fault);
   for (int i = 0; i < 2; i++) {
     if (queue->events[i]) cudaEventDestroy(queue->events[i]);
@@ -92,7 +92,7 @@ weft_status_t weft_queue_build(void *opaque, const weft_plan_t *plan, void *cons
                                   .stream = queue->stream,
                                   .fault = queue->device_fault,
                                   .fault_base = queue->fault_base,
-                                  .fixtures.pool.context = context,
+                                  .resources.pool.context = context,
                                   .next = queue->executables};
   queue->executables = self;
   for (int side = 0; likely && side < WEFT_SIDES; side++) self->has_stage[side] = likely->copy_counts[side];
@@ -211,10 +211,10 @@ weft_status_t weft_queue_time(void *opaque, weft_executable_t *executable, doubl
   return status;
 }
 
-weft_status_t weft_queue_record(void *opaque, weft_executable_t *executable, weft_recording_t *recording) {
+weft_status_t weft_queue_profile(void *opaque, weft_executable_t *executable, weft_timeline_t *timeline) {
   queue_t *queue = opaque;
   weft_status_t status;
-  WEFT_ON_GPU(queue->gpu, status = weft_executable_record((weft_gpu_executable_t *)executable, recording));
+  WEFT_ON_GPU(queue->gpu, status = weft_executable_profile((weft_gpu_executable_t *)executable, timeline));
   return status;
 }
 

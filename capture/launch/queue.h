@@ -17,6 +17,6 @@ weft_status_t weft_queue_join(void *opaque, weft_executable_t *executable, weft_
                               weft_callback_t *release_capture, void *user);
 weft_status_t weft_queue_launch(void *opaque, weft_executable_t *executable, weft_stream_t stream);
 weft_status_t weft_queue_time(void *opaque, weft_executable_t *executable, double *out_microseconds);
-weft_status_t weft_queue_record(void *opaque, weft_executable_t *executable, weft_recording_t *recording);
+weft_status_t weft_queue_profile(void *opaque, weft_executable_t *executable, weft_timeline_t *timeline);
 weft_status_t weft_queue_wait(void *opaque);
 weft_status_t weft_queue_take_fault(void *opaque);

@@ -98,14 +98,14 @@ static weft_status_t build_chain(const weft_measurement_t *measurement, const we
       .is_programmatic = weft_lowering_is_kernel(choice->lowering) &&
                          weft_capability_starts_early(measurement->gpu->programs.compute_capability)};
   WEFT_TRY_CUDA(cudaGraphCreate(&emitter.graph, 0));
-  weft_tails_t tails = {0};
+  weft_frontier_t frontier = {0};
   weft_status_t status = WEFT_OK;
   for (int link = 0; status == WEFT_OK && link < length; link++) {
     for (uint32_t i = 0; i < weft_operand_count(measurement->node); i++) {
       size_t copy = is_weight(measurement, i) ? link % measurement->weight_copies : 0;
       if (measurement->storages[i]) storages[i] = measurement->storages[i] + copy * storage_bytes(measurement, i);
     }
-    status = weft_emit_step(&emitter, &emission, &tails);
+    status = weft_emit_step(&emitter, &emission, &frontier);
   }
   if (status == WEFT_OK) status = WEFT_CUDA(cudaGraphInstantiate(out_instance, emitter.graph, 0));
   if (emitter.graph) cudaGraphDestroy(emitter.graph);

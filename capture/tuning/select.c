@@ -201,7 +201,7 @@ static weft_status_t select_all(selection_t *selection) {
 
 static void deselect(void *device, weft_plan_t *plan) {
   weft_gpu_t *gpu = device;
-  weft_gpu_visit_t previous = weft_gpu_enter(gpu);
+  weft_device_scope_t previous = weft_gpu_enter(gpu);
   for (size_t i = 0; i < plan->info.step_count; i++) {
     weft_shared_table_release(&gpu->choices, plan->steps[i].choice);
   }

@@ -92,8 +92,8 @@ typedef struct weft_backend {
   weft_status_t (*join)(void *queue, weft_executable_t *executable, weft_stream_t stream,
                         weft_callback_t *release_capture, void *user);
 
-  // Launches as often as the recording asks, waits for each, and fills in the rest. Nothing may be in flight.
-  weft_status_t (*record)(void *queue, weft_executable_t *executable, weft_recording_t *recording);
+  // Launches as often as the timeline asks, waits for each, and fills in the rest. Nothing may be in flight.
+  weft_status_t (*profile)(void *queue, weft_executable_t *executable, weft_timeline_t *timeline);
 
   // Waits for the launches so far. A fault that they met stays on record until take_fault() reports it.
   // WEFT_ERROR_ARGUMENT means that they cannot be waited for now.

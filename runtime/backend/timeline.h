@@ -16,10 +16,10 @@ typedef struct weft_peaks {
 } weft_peaks_t;
 
 // Starts with the context of its pool, and the number of replays.
-typedef struct weft_recording {
+typedef struct weft_timeline {
   weft_pool_t pool;
   uint32_t replay_count;
   WEFT_LIST(weft_interval_t) intervals;  // In the order of their replays.
   weft_peaks_t peaks;
   bool is_serial;  // The steps ran back to back, whatever their lanes.
-} weft_recording_t;
+} weft_timeline_t;

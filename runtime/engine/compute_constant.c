@@ -39,7 +39,7 @@ static weft_status_t compute(computation_t *self, const weft_ir_node_t *node) {
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", weft_node_label(node).text, weft_last_error());
 }
 
-static weft_status_t compute(computation_t *self, const weft_ir_value_t *constant, void *memory) {
+static weft_status_t compute_all(computation_t *self, const weft_ir_value_t *constant, void *memory) {
   WEFT_TRY(require(self, constant, memory));
   for (size_t n = 0; n < self->nodes.count; n++) {
     const weft_ir_node_t *node = self->nodes.items[n];
@@ -60,7 +60,7 @@ weft_status_t weft_compute_constant(const weft_ir_value_t *constant, weft_blob_t
   computation_t self = {.pool = {.context = constant->producer->graph->pool.context}};
   self.storages.pool = &self.pool;
   WEFT_CHECK_MEMORY(*out_blob = weft_blob_create(self.pool.context, weft_type_bytes(&constant->type)));
-  weft_status_t status = compute(&self, constant, (*out_blob)->data);
+  weft_status_t status = compute_all(&self, constant, (*out_blob)->data);
   weft_pool_clear(&self.pool);
   if (status != WEFT_OK) {
     weft_blob_release(*out_blob);

@@ -90,4 +90,4 @@ void weft_constants_open(weft_engine_t *engine);
 weft_status_t weft_constants_acquire(weft_engine_t *engine, void *queue, weft_compiled_t *compiled);
 
 // As weft_graph_replace(), for the weights that the engine's plans use.
-weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *replacement);
+weft_status_t weft_engine_replace(weft_engine_t *engine, weft_new_weights_t *replacement);

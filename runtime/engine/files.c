@@ -21,9 +21,9 @@ weft_status_t weft_engine_save(weft_engine_t *engine, const char *path) {
 
 weft_status_t weft_engine_load_weights(weft_engine_t *engine, const char *path, char **out_misfits) {
   weft_safetensors_t *file;
-  weft_replacement_t replacement = {0};
+  weft_new_weights_t replacement = {0};
   weft_status_t status = weft_safetensors_offer(engine ? engine->context : NULL, path, &file, &replacement);
   if (status == WEFT_OK) status = weft_engine_replace(engine, &replacement);
   weft_safetensors_close(file);
-  return weft_replacement_finish(&replacement, status, out_misfits);
+  return weft_new_weights_finish(&replacement, status, out_misfits);
 }

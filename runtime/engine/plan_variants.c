@@ -22,7 +22,7 @@ typedef struct autotune {
   weft_pool_t pool;
   weft_compiled_t *best;
   uint32_t switches;    // A bit for each that is on in `best`.
-  double microseconds;  // Of `best`. 0 until it has another candidate.
+  double microseconds;  // Of `best`. 0 until another candidate is timed.
 } autotune_t;
 
 static weft_plan_variant_t variant_of(uint32_t switches) {

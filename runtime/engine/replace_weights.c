@@ -95,7 +95,7 @@ static weft_status_t upload_all(refresh_t *self) {
   return WEFT_OK;
 }
 
-static weft_status_t refresh(refresh_t *self, const weft_replacement_t *replacement, const weft_compiled_t *plans) {
+static weft_status_t refresh(refresh_t *self, const weft_new_weights_t *replacement, const weft_compiled_t *plans) {
   for (size_t i = 0; i < replacement->changed.count; i++) WEFT_TRY(list_swaps(self, replacement->changed.items[i]));
   if (!self->swaps.count) return WEFT_OK;
   WEFT_TRY(self->engine->backend->open_queue(self->engine->device, &self->queue));
@@ -125,13 +125,13 @@ static void release_plans(weft_engine_t *engine, weft_compiled_t *compiled) {
   }
 }
 
-weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *replacement) {
+weft_status_t weft_engine_replace(weft_engine_t *engine, weft_new_weights_t *replacement) {
   WEFT_REQUIRE(engine, WEFT_ERROR_ARGUMENT, "the engine is NULL");
   refresh_t self = {.engine = engine, .pool.context = engine->context};
   self.handles.pool = self.constants.pool = &self.pool;
   pthread_mutex_lock(&engine->compile_lock);
   weft_compiled_t *plans = hold_plans(engine);
-  weft_status_t status = weft_replacement_match(replacement, engine->graph);
+  weft_status_t status = weft_new_weights_match(replacement, engine->graph);
   if (status == WEFT_OK) status = refresh(&self, replacement, plans);
   release_plans(engine, plans);
   pthread_mutex_unlock(&engine->compile_lock);
@@ -147,6 +147,6 @@ weft_status_t weft_engine_replace(weft_engine_t *engine, weft_replacement_t *rep
 
 weft_status_t weft_engine_replace_weights(weft_engine_t *engine, const weft_weight_t *weights, size_t count,
                                           char **out_misfits) {
-  weft_replacement_t replacement = {.given = weights, .count = count};
-  return weft_replacement_finish(&replacement, weft_engine_replace(engine, &replacement), out_misfits);
+  weft_new_weights_t replacement = {.given = weights, .count = count};
+  return weft_new_weights_finish(&replacement, weft_engine_replace(engine, &replacement), out_misfits);
 }

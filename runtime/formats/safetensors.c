@@ -238,7 +238,7 @@ weft_value_t weft_graph_map_weight(weft_graph_t *graph, const weft_safetensors_t
 // Replacing weights
 
 weft_status_t weft_safetensors_offer(const weft_context_t *context, const char *path, weft_safetensors_t **out_file,
-                                     weft_replacement_t *replacement) {
+                                     weft_new_weights_t *replacement) {
   WEFT_TRY(weft_safetensors_open(context, path, out_file));
   weft_safetensors_t *file = *out_file;
   weft_weight_t *weights = WEFT_NEW(&file->pool, weft_weight_t, file->count);
@@ -248,15 +248,15 @@ weft_status_t weft_safetensors_offer(const weft_context_t *context, const char *
     weights[i] = (weft_weight_t){file->entries[i].name, file->entries[i].tensor};
     lacks[i] = file->entries[i].lack;
   }
-  *replacement = (weft_replacement_t){.given = weights, .count = file->count, .lacks = lacks};
+  *replacement = (weft_new_weights_t){.given = weights, .count = file->count, .lacks = lacks};
   return WEFT_OK;
 }
 
 weft_status_t weft_graph_load_weights(weft_graph_t *graph, const char *path, char **out_misfits) {
   weft_safetensors_t *file;
-  weft_replacement_t replacement = {0};
+  weft_new_weights_t replacement = {0};
   weft_status_t status = weft_safetensors_offer(graph ? graph->pool.context : NULL, path, &file, &replacement);
   if (status == WEFT_OK) status = weft_graph_replace(graph, &replacement);
   weft_safetensors_close(file);
-  return weft_replacement_finish(&replacement, status, out_misfits);
+  return weft_new_weights_finish(&replacement, status, out_misfits);
 }

@@ -11,4 +11,4 @@ weft_status_t weft_safetensors_read(const weft_context_t *context, weft_bytes_t 
 
 // Opens a file, and fills in a replacement with its tensors. After any result, close the file.
 weft_status_t weft_safetensors_offer(const weft_context_t *context, const char *path, weft_safetensors_t **out_file,
-                                     weft_replacement_t *replacement);
+                                     weft_new_weights_t *replacement);

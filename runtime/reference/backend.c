@@ -128,11 +128,11 @@ static weft_status_t cpu_time(void *queue, weft_executable_t *executable, double
   return WEFT_OK;
 }
 
-static weft_status_t cpu_record(void *queue, weft_executable_t *executable, weft_recording_t *recording) {
+static weft_status_t cpu_profile(void *queue, weft_executable_t *executable, weft_timeline_t *timeline) {
   (void)queue;
   executable_t *self = (executable_t *)executable;
   make_copies(self->route, WEFT_BEFORE);
-  WEFT_TRY(weft_runner_record(self->runner, recording));
+  WEFT_TRY(weft_runner_profile(self->runner, timeline));
   make_copies(self->route, WEFT_AFTER);
   return WEFT_OK;
 }
@@ -181,7 +181,7 @@ const weft_backend_t weft_reference_backend = {
     .destroy = cpu_destroy,
     .launch = cpu_launch,
     .time = cpu_time,
-    .record = cpu_record,
+    .profile = cpu_profile,
     .wait = cpu_wait,
     .take_fault = cpu_take_fault,
 };

@@ -124,22 +124,22 @@ static uint64_t nanoseconds_now(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-// `recording` may be NULL.
-static weft_status_t run_steps(weft_runner_t *runner, weft_recording_t *recording, uint32_t replay) {
+// `timeline` may be NULL.
+static weft_status_t run_steps(weft_runner_t *runner, weft_timeline_t *timeline, uint32_t replay) {
   const weft_plan_t *plan = runner->plan;
   if (plan->options.shuffle_seed) {
     shuffle(runner);
     memset(runner->slots[WEFT_SLOT_ARENA], 0xff,
            plan->info.arena_bytes);  // A read that comes too soon finds NaN.
   }
-  weft_interval_t interval = {.end = recording ? nanoseconds_now() : 0};
+  weft_interval_t interval = {.end = timeline ? nanoseconds_now() : 0};
   for (size_t i = 0; i < plan->info.step_count; i++) {
     weft_status_t status = run_step(runner, runner->order[i]);
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(plan->steps[runner->order[i]].node).text,
                  weft_last_error());
-    if (!recording) continue;
+    if (!timeline) continue;
     interval = (weft_interval_t){replay, runner->order[i], .start = interval.end, .end = nanoseconds_now()};
-    WEFT_CHECK_MEMORY(WEFT_PUSH(&recording->pool, recording->intervals, interval));
+    WEFT_CHECK_MEMORY(WEFT_PUSH(&timeline->pool, timeline->intervals, interval));
   }
   return WEFT_OK;
 }
@@ -148,8 +148,8 @@ weft_status_t weft_runner_run(weft_runner_t *runner) {
   return run_steps(runner, NULL, 0);
 }
 
-weft_status_t weft_runner_record(weft_runner_t *runner, weft_recording_t *recording) {
-  recording->is_serial = true;
-  for (uint32_t replay = 0; replay < recording->replay_count; replay++) WEFT_TRY(run_steps(runner, recording, replay));
+weft_status_t weft_runner_profile(weft_runner_t *runner, weft_timeline_t *timeline) {
+  timeline->is_serial = true;
+  for (uint32_t replay = 0; replay < timeline->replay_count; replay++) WEFT_TRY(run_steps(runner, timeline, replay));
   return WEFT_OK;
 }

@@ -11,8 +11,8 @@ weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, w
 
 weft_status_t weft_runner_run(weft_runner_t *runner);
 
-// Runs as often as the recording asks, and adds an interval for each step.
-weft_status_t weft_runner_record(weft_runner_t *runner, weft_recording_t *recording);
+// Runs as often as the timeline asks, and adds an interval for each step.
+weft_status_t weft_runner_profile(weft_runner_t *runner, weft_timeline_t *timeline);
 
 // Moves the slots of the arena, the inputs and the outputs. The plan's regions keep their addresses.
 void weft_runner_point(weft_runner_t *runner, void *const *addresses);

@@ -61,18 +61,18 @@ static void follow_clock(replay_t *replay, size_t step_count) {
 }
 
 // NULL when out of memory.
-static replay_t *read_replays(const weft_plan_t *plan, const weft_recording_t *recording, weft_pool_t *pool) {
-  replay_t *replays = WEFT_NEW(pool, replay_t, recording->replay_count);
+static replay_t *read_replays(const weft_plan_t *plan, const weft_timeline_t *timeline, weft_pool_t *pool) {
+  replay_t *replays = WEFT_NEW(pool, replay_t, timeline->replay_count);
   if (!replays) return NULL;
-  for (size_t i = 0; i < recording->intervals.count; i++) {
-    const weft_interval_t *interval = &recording->intervals.items[i];
+  for (size_t i = 0; i < timeline->intervals.count; i++) {
+    const weft_interval_t *interval = &timeline->intervals.items[i];
     if (!replays[interval->replay].interval_count++) replays[interval->replay].intervals = interval;
   }
-  for (replay_t *replay = replays; replay < replays + recording->replay_count; replay++) {
+  for (replay_t *replay = replays; replay < replays + timeline->replay_count; replay++) {
     replay->steps = WEFT_NEW(pool, timing_t, plan->info.step_count);
     if (!replay->steps) return NULL;
     span_steps(replay, plan->info.step_count);
-    if (recording->is_serial) {
+    if (timeline->is_serial) {
       follow_clock(replay, plan->info.step_count);
     } else {
       follow_edges(replay, plan);
@@ -140,16 +140,16 @@ static weft_status_t keep_timeline(weft_profile_t *profile, const replay_t *repl
   return profile->pool.failed ? WEFT_ERROR_MEMORY : WEFT_OK;
 }
 
-static weft_status_t summarize(weft_profile_t *profile, const weft_plan_t *plan, const weft_recording_t *recording,
+static weft_status_t summarize(weft_profile_t *profile, const weft_plan_t *plan, const weft_timeline_t *timeline,
                                weft_pool_t *scratch) {
-  size_t count = recording->replay_count;
-  replay_t *replays = read_replays(plan, recording, scratch);
+  size_t count = timeline->replay_count;
+  replay_t *replays = read_replays(plan, timeline, scratch);
   double *samples = WEFT_NEW(scratch, double, 2 * count);
   profile->steps = WEFT_NEW(&profile->pool, weft_profiled_step_t, plan->info.step_count);
   WEFT_CHECK_MEMORY(replays && samples && profile->steps);
   qsort(replays, count, sizeof *replays, shortest_first);
   const replay_t *middle = &replays[(count - 1) / 2];
-  profile->info = (weft_profile_info_t){count, plan->info.step_count, middle->length, recording->peaks.bytes};
+  profile->info = (weft_profile_info_t){count, plan->info.step_count, middle->length, timeline->peaks.bytes};
   profile->node_count = plan->source->nodes.count;
   for (size_t i = 0; i < plan->info.step_count; i++) {
     const weft_step_info_t *info = &plan->steps[i].info;
@@ -158,18 +158,18 @@ static weft_status_t summarize(weft_profile_t *profile, const weft_plan_t *plan,
     if (info->origins)
       step->origins = weft_pool_copy(&profile->pool, info->origins, info->origin_count, sizeof *info->origins);
     summarize_step(replays, count, i, samples, &step->measured);
-    place_roofline(&plan->steps[i], &recording->peaks, &step->measured);
+    place_roofline(&plan->steps[i], &timeline->peaks, &step->measured);
   }
   return keep_timeline(profile, middle, scratch);
 }
 
-weft_status_t weft_profile_create(const weft_plan_t *plan, const weft_recording_t *recording,
+weft_status_t weft_profile_create(const weft_plan_t *plan, const weft_timeline_t *timeline,
                                   weft_profile_t **out_profile) {
-  weft_pool_t scratch = {.context = recording->pool.context};
+  weft_pool_t scratch = {.context = timeline->pool.context};
   weft_profile_t *profile = weft_allocate(scratch.context, 1, sizeof *profile);
   WEFT_CHECK_MEMORY(profile);
   profile->pool.context = scratch.context;
-  weft_status_t status = summarize(profile, plan, recording, &scratch);
+  weft_status_t status = summarize(profile, plan, timeline, &scratch);
   weft_pool_clear(&scratch);
   if (status != WEFT_OK) {
     weft_profile_destroy(profile);
@@ -187,12 +187,12 @@ weft_status_t weft_session_profile(weft_session_t *session, size_t iterations, w
                "a profile takes from 1 to %d iterations, not %zu", WEFT_MAX_PROFILE_ITERATIONS, iterations);
   WEFT_TRY(weft_session_wait(session));
   WEFT_TRY(weft_session_load(session));
-  weft_recording_t recording = {.pool.context = session->engine->context, .replay_count = (uint32_t)iterations};
-  weft_status_t status = session->engine->backend->record(session->queue, session->instances->executable, &recording);
+  weft_timeline_t timeline = {.pool.context = session->engine->context, .replay_count = (uint32_t)iterations};
+  weft_status_t status = session->engine->backend->profile(session->queue, session->instances->executable, &timeline);
   session->has_results = status == WEFT_OK;
   if (status == WEFT_OK) status = weft_session_wait(session);
-  if (status == WEFT_OK) status = weft_profile_create(weft_session_plan(session), &recording, out_profile);
-  weft_pool_clear(&recording.pool);
+  if (status == WEFT_OK) status = weft_profile_create(weft_session_plan(session), &timeline, out_profile);
+  weft_pool_clear(&timeline.pool);
   return status;
 }
 

@@ -18,5 +18,5 @@ struct weft_profile {
   weft_profiled_step_t *steps;
 };
 
-weft_status_t weft_profile_create(const weft_plan_t *plan, const weft_recording_t *recording,
+weft_status_t weft_profile_create(const weft_plan_t *plan, const weft_timeline_t *timeline,
                                   weft_profile_t **out_profile);

@@ -129,8 +129,7 @@ void weft_session_find_route(weft_session_t *session, const weft_instance_t *ins
 weft_status_t weft_session_check_outputs(const weft_session_t *session);
 weft_status_t weft_session_route(weft_session_t *session);
 
-// Just before a launch: does those two if need be, fills the inputs' bounce buffers, and notes where the outputs will
-// be.
+// Just before a launch: does those two if need be, fills the inputs' bounce buffers, and notes the outputs' places.
 weft_status_t weft_session_load(weft_session_t *session);
 
 // Launches into a stream that is being captured.

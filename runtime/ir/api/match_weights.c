@@ -7,7 +7,7 @@
 // Matching
 
 static weft_status_t gather_namesakes(void *user, const weft_graph_t *graph) {
-  weft_replacement_t *self = user;
+  weft_new_weights_t *self = user;
   const bool *decides = graph->has_handles ? weft_find_shape_deciders(graph, &self->pool) : NULL;
   for (size_t i = 0; i < graph->values.count; i++) {
     const weft_ir_value_t *value = graph->values.items[i];
@@ -54,7 +54,7 @@ static weft_status_t check_unchanged(weft_pool_t *pool, const weft_tensor_t *giv
 }
 
 // The message of a misfit follows its name.
-static weft_status_t check(weft_replacement_t *self, size_t index, weft_namesakes_t *namesakes) {
+static weft_status_t check(weft_new_weights_t *self, size_t index, weft_namesakes_t *namesakes) {
   const weft_tensor_t *given = &self->given[index].tensor;
   REQUIRE_FIT(!namesakes->is_given, "is given twice");
   namesakes->is_given = true;
@@ -74,7 +74,7 @@ static weft_status_t check(weft_replacement_t *self, size_t index, weft_namesake
   return WEFT_OK;
 }
 
-static weft_status_t find_misfits(weft_replacement_t *self) {
+static weft_status_t find_misfits(weft_new_weights_t *self) {
   for (size_t i = 0; i < self->count; i++) {
     const char *name = self->given[i].name;
     weft_status_t status = check(self, i, weft_table_get_string(&self->by_name, name));
@@ -86,7 +86,7 @@ static weft_status_t find_misfits(weft_replacement_t *self) {
   return self->misfits.count ? WEFT_ERROR_ARGUMENT : WEFT_OK;
 }
 
-static weft_status_t copy_contents(weft_replacement_t *self, const weft_weight_t *given) {
+static weft_status_t copy_contents(weft_new_weights_t *self, const weft_weight_t *given) {
   weft_namesakes_t *namesakes = weft_table_get_string(&self->by_name, given->name);
   if (!namesakes->weights.count || namesakes->decides_shape) return WEFT_OK;
   const weft_type_t *type = &namesakes->weights.items[0]->type;
@@ -96,7 +96,7 @@ static weft_status_t copy_contents(weft_replacement_t *self, const weft_weight_t
   return WEFT_OK;
 }
 
-weft_status_t weft_replacement_match(weft_replacement_t *replacement, const weft_graph_t *graph) {
+weft_status_t weft_new_weights_match(weft_new_weights_t *replacement, const weft_graph_t *graph) {
   WEFT_REQUIRE(replacement->given || !replacement->count, WEFT_ERROR_ARGUMENT, "the weights are NULL");
   weft_pool_t *pool = replacement->by_name.pool = &replacement->pool;
   pool->context = graph->pool.context;
@@ -114,7 +114,7 @@ weft_status_t weft_replacement_match(weft_replacement_t *replacement, const weft
 
 // Reporting
 
-static weft_status_t report_misfits(weft_replacement_t *self, char **out_misfits) {
+static weft_status_t report_misfits(weft_new_weights_t *self, char **out_misfits) {
   enum { MOST_SHOWN_BYTES = WEFT_MESSAGE_BYTES / 2 };  // Callers add to a message.
   size_t count = self->misfits.count;
   size_t shown = 0;
@@ -134,7 +134,7 @@ static weft_status_t report_misfits(weft_replacement_t *self, char **out_misfits
   return WEFT_ERROR_ARGUMENT;
 }
 
-weft_status_t weft_replacement_finish(weft_replacement_t *replacement, weft_status_t status, char **out_misfits) {
+weft_status_t weft_new_weights_finish(weft_new_weights_t *replacement, weft_status_t status, char **out_misfits) {
   if (out_misfits) *out_misfits = NULL;
   for (size_t i = 0; i < replacement->changed.count; i++) weft_blob_release(replacement->changed.items[i]->contents);
   if (status == WEFT_ERROR_ARGUMENT && replacement->misfits.count) status = report_misfits(replacement, out_misfits);
@@ -149,14 +149,14 @@ static weft_blob_t *choose_new(void *user, const weft_ir_value_t *weight) {
   return namesakes ? namesakes->contents : weight->blob;
 }
 
-weft_status_t weft_graph_replace(weft_graph_t *graph, weft_replacement_t *replacement) {
+weft_status_t weft_graph_replace(weft_graph_t *graph, weft_new_weights_t *replacement) {
   WEFT_TRY(weft_graph_report(graph));
-  WEFT_TRY(weft_replacement_match(replacement, graph));
+  WEFT_TRY(weft_new_weights_match(replacement, graph));
   return weft_graph_exchange_weights(graph, choose_new, &replacement->by_name);
 }
 
 weft_status_t weft_graph_replace_weights(weft_graph_t *graph, const weft_weight_t *weights, size_t count,
                                          char **out_misfits) {
-  weft_replacement_t replacement = {.given = weights, .count = count};
-  return weft_replacement_finish(&replacement, weft_graph_replace(graph, &replacement), out_misfits);
+  weft_new_weights_t replacement = {.given = weights, .count = count};
+  return weft_new_weights_finish(&replacement, weft_graph_replace(graph, &replacement), out_misfits);
 }

@@ -13,7 +13,7 @@ typedef struct weft_namesakes {
 } weft_namesakes_t;
 
 // The caller fills in the first three fields, and zeroes the rest.
-typedef struct weft_replacement {
+typedef struct weft_new_weights {
   const weft_weight_t *given;
   size_t count;
   const char *const *lacks;  // May be NULL. For each tensor, what it has that weft lacks, or NULL.
@@ -22,13 +22,13 @@ typedef struct weft_replacement {
   weft_table_t by_name;
   WEFT_LIST(weft_namesakes_t *) changed;
   WEFT_LIST(const char *) misfits;  // A phrase on each.
-} weft_replacement_t;
+} weft_new_weights_t;
 
 // Checks every tensor, and copies them if all fit. It changes nothing in the graph.
-weft_status_t weft_replacement_match(weft_replacement_t *replacement, const weft_graph_t *graph);
+weft_status_t weft_new_weights_match(weft_new_weights_t *replacement, const weft_graph_t *graph);
 
 // Frees it, and passes `status` on. Any misfits become the thread's message, and `out_misfits` unless that is NULL.
-weft_status_t weft_replacement_finish(weft_replacement_t *replacement, weft_status_t status, char **out_misfits);
+weft_status_t weft_new_weights_finish(weft_new_weights_t *replacement, weft_status_t status, char **out_misfits);
 
 // Matches, and then applies.
-weft_status_t weft_graph_replace(weft_graph_t *graph, weft_replacement_t *replacement);
+weft_status_t weft_graph_replace(weft_graph_t *graph, weft_new_weights_t *replacement);

@@ -73,7 +73,8 @@ static bool activation_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node)
     const weft_ir_value_t *x = whole.factors[i];
     const weft_op_def_t *op = activation_of(rewrite, whole.coefficient, x, whole.factors[1 - i]);
     if (op)
-      return weft_replace(rewrite, node->outputs[0], WEFT_BUILD_OP(rewrite->graph, op, NULL, weft_image(rewrite, x)));
+      return weft_replace(rewrite, node->outputs[0],
+                          WEFT_BUILD_OP(rewrite->graph, op, NULL, weft_replacement_of(rewrite, x)));
   }
   return false;
 }

@@ -114,7 +114,7 @@ static const weft_ir_value_t *before_swap(const weft_rewrite_t *rewrite, const w
 
 static weft_ir_value_t *unrepeated(weft_rewrite_t *rewrite, repeat_t repeat, weft_type_t shape) {
   shape.dims[shape.rank - 3] /= repeat.group;
-  return weft_build_reshape(rewrite->graph, weft_image(rewrite, repeat.once), &shape);
+  return weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, repeat.once), &shape);
 }
 
 // The keys and the values, with no repeat if both have the same.
@@ -129,8 +129,8 @@ static void take_heads(weft_rewrite_t *rewrite, const weft_ir_value_t *transpose
     *out_key = unrepeated(rewrite, keys, key_shape);
     *out_value = unrepeated(rewrite, values, value->type);
   } else {
-    *out_key = weft_build_swap_axes(rewrite->graph, weft_image(rewrite, transposed_key), -1, -2);
-    *out_value = weft_image(rewrite, value);
+    *out_key = weft_build_swap_axes(rewrite->graph, weft_replacement_of(rewrite, transposed_key), -1, -2);
+    *out_value = weft_replacement_of(rewrite, value);
   }
 }
 
@@ -164,7 +164,8 @@ static bool attention_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) 
     return false;
   }
   if (found.mask) absorb_mask(rewrite, &found);
-  weft_ir_value_t *inputs[] = {weft_image(rewrite, found.query), NULL, NULL, weft_image(rewrite, found.mask)};
+  weft_ir_value_t *inputs[] = {weft_replacement_of(rewrite, found.query), NULL, NULL,
+                               weft_replacement_of(rewrite, found.mask)};
   take_heads(rewrite, found.transposed_key, node->inputs[1], &inputs[WEFT_ATTENTION_KEY],
              &inputs[WEFT_ATTENTION_VALUE]);
   for (int i = 0; i < WEFT_ATTENTION_MASK; i++) inputs[i] = with_four_axes(rewrite->graph, inputs[i]);

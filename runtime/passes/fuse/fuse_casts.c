@@ -27,15 +27,15 @@ static bool casts_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (!converts(node)) return false;
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);
   for (uint32_t i = 0; i < node->input_count; i++)
-    model.inputs[i] = weft_image(rewrite, before_widening(rewrite, node->inputs[i]));
+    model.inputs[i] = weft_replacement_of(rewrite, before_widening(rewrite, node->inputs[i]));
   const weft_ir_value_t *results[] = {after_narrowing(rewrite, node->outputs[0]),
                                       after_narrowing(rewrite, node->outputs[node->output_count - 1])};
   model.attributes = weft_attributes_merge(
       &rewrite->pool, node->attributes,
       WEFT_ATTRIBUTES(WEFT_INT("to", results[0]->type.dtype), WEFT_INT("sum_to", results[1]->type.dtype)));
-  weft_ir_value_t *images[2];
-  weft_build_node(rewrite->graph, &model, images);
-  for (uint32_t i = 0; i < WEFT_MIN(node->output_count, 2); i++) weft_replace(rewrite, results[i], images[i]);
+  weft_ir_value_t *replacements[2];
+  weft_build_node(rewrite->graph, &model, replacements);
+  for (uint32_t i = 0; i < WEFT_MIN(node->output_count, 2); i++) weft_replace(rewrite, results[i], replacements[i]);
   return true;
 }
 

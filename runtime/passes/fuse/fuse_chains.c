@@ -72,7 +72,7 @@ static weft_ir_value_t *twin_of(weft_rewrite_t *rewrite, const weft_ir_value_t *
   } else if (weft_literal_is_coefficient(value)) {
     grouping->twin = weft_build_shared(region, value);
   } else {
-    chain->inputs[chain->input_count++] = weft_image(rewrite, value);
+    chain->inputs[chain->input_count++] = weft_replacement_of(rewrite, value);
     grouping->twin = weft_build_input(region, NULL, &value->type);
   }
   grouping->member_of = rewrite->node;

@@ -31,7 +31,7 @@ static bool narrows_an_input(const weft_rewrite_t *rewrite, const weft_ir_value_
 
 static weft_ir_value_t *without_cast(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   const weft_ir_node_t *node = value->producer;
-  if (node->op == &weft_op_cast) return weft_image(rewrite, node->inputs[0]);
+  if (node->op == &weft_op_cast) return weft_replacement_of(rewrite, node->inputs[0]);
   weft_ir_value_t *wide = without_cast(rewrite, node->inputs[0]);
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);
   model.inputs[0] = wide;
@@ -74,9 +74,9 @@ static bool edge_casts_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node)
   if (writer != node)
     model.attributes =
         weft_attributes_merge(&rewrite->pool, writer->attributes, WEFT_ATTRIBUTES(WEFT_INT("to", WEFT_F32)));
-  weft_ir_value_t *image;
-  weft_build_node(rewrite->graph, &model, &image);
-  return weft_replace(rewrite, node->outputs[0], image);
+  weft_ir_value_t *replacement;
+  weft_build_node(rewrite->graph, &model, &replacement);
+  return weft_replace(rewrite, node->outputs[0], replacement);
 }
 
 const weft_pass_t weft_pass_fuse_edge_casts = {.concerns = is_narrow_writer, .rule = edge_casts_rule};

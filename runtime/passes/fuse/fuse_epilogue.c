@@ -106,9 +106,10 @@ static bool epilogue_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (!match_sum(rewrite, node, MOST_TERMS, &found) && !match_activated(rewrite, node, &found) &&
       !match_late_residual(rewrite, node, &found))
     return false;
-  weft_ir_value_t *bias = weft_image_as_vector(rewrite, found.bias);
-  if (found.second_bias) bias = WEFT_BUILD(rewrite->graph, add, bias, weft_image_as_vector(rewrite, found.second_bias));
-  weft_ir_value_t *weight = weft_image(rewrite, found.core->inputs[1]);
+  weft_ir_value_t *bias = weft_replacement_as_vector(rewrite, found.bias);
+  if (found.second_bias)
+    bias = WEFT_BUILD(rewrite->graph, add, bias, weft_replacement_as_vector(rewrite, found.second_bias));
+  weft_ir_value_t *weight = weft_replacement_of(rewrite, found.core->inputs[1]);
   if (scales_weights(rewrite, &found)) {
     weight = weft_build_with_number(rewrite->graph, found.stages.ops[0], weight, found.stages.operands[0][0]);
     if (bias) bias = weft_build_with_number(rewrite->graph, found.stages.ops[0], bias, found.stages.operands[0][0]);
@@ -121,8 +122,8 @@ static bool epilogue_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   }
   return weft_replace(
       rewrite, node->outputs[0],
-      WEFT_BUILD_OP(rewrite->graph, found.core->op, attributes, weft_image(rewrite, found.core->inputs[0]), weight,
-                    bias, weft_image(rewrite, found.residual)));
+      WEFT_BUILD_OP(rewrite->graph, found.core->op, attributes, weft_replacement_of(rewrite, found.core->inputs[0]),
+                    weight, bias, weft_replacement_of(rewrite, found.residual)));
 }
 
 const weft_pass_t weft_pass_fuse_epilogue = {.concerns = is_core, .rule = epilogue_rule};

@@ -53,7 +53,7 @@ static weft_ir_value_t *part_of(weft_rewrite_t *rewrite, const columns_t *column
   int64_t width = columns->end - columns->start;
   type = input == 1 ? WEFT_TYPE(type.dtype, type.dims[0], width, 1) : WEFT_TYPE(type.dtype, width, 1);
   if (!whole) return weft_build_broadcast(graph, weft_build_scalar(graph, type.dtype, 0), &type);
-  weft_ir_value_t *part = weft_image(rewrite, whole);
+  weft_ir_value_t *part = weft_replacement_of(rewrite, whole);
   if (columns->is_slice) part = weft_build_slice(graph, part, -1, columns->start, columns->end);
   return weft_build_reshape(graph, part, &type);
 }
@@ -86,7 +86,7 @@ static bool fuse(weft_rewrite_t *rewrite, const weft_ir_value_t *gating, const w
   weft_ir_value_t *weight = interleaved(rewrite, &gate, &value, 1);
   bool has_bias = weft_input(gate.product, WEFT_INPUT_BIAS) || weft_input(value.product, WEFT_INPUT_BIAS);
   weft_ir_value_t *bias = has_bias ? interleaved(rewrite, &gate, &value, WEFT_INPUT_BIAS) : NULL;
-  weft_ir_value_t *x = weft_image(rewrite, gate.product->inputs[0]);
+  weft_ir_value_t *x = weft_replacement_of(rewrite, gate.product->inputs[0]);
   return weft_replace(rewrite, rewrite->node->outputs[0],
                       WEFT_BUILD_WITH(rewrite->graph, product, attributes, x, weight, bias));
 }

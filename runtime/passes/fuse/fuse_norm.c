@@ -68,7 +68,7 @@ static bool norm_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   norm_t norm = {0};
   if (!(node->op->traits & WEFT_OP_ELEMENTWISE) || !match_norm(rewrite, node, WEFT_NORM_BIAS, &norm)) return false;
   weft_ir_value_t *inputs[WEFT_NORM_BIAS + 1];
-  for (int i = 0; i <= WEFT_NORM_BIAS; i++) inputs[i] = weft_image(rewrite, norm.inputs[i]);
+  for (int i = 0; i <= WEFT_NORM_BIAS; i++) inputs[i] = weft_replacement_of(rewrite, norm.inputs[i]);
   const weft_attribute_t *attributes =
       WEFT_ATTRIBUTES(WEFT_FLOAT("epsilon", norm.epsilon), WEFT_INT("center", norm.centers));
   return weft_replace(rewrite, node->outputs[0],

@@ -23,10 +23,10 @@ static bool residual_norm_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *no
   }
   if (!weft_shapes_equal(&add->inputs[0]->type, &add->inputs[1]->type) && !adds_positions(add)) return false;
 
-  weft_ir_value_t *inputs[] = {weft_image(rewrite, add->inputs[0]),
-                               weft_image(rewrite, weft_input(node, WEFT_NORM_SCALE)),
-                               weft_image(rewrite, weft_input(node, WEFT_NORM_BIAS)),
-                               weft_build_broadcast(rewrite->graph, weft_image(rewrite, add->inputs[1]), &sum->type)};
+  weft_ir_value_t *inputs[] = {
+      weft_replacement_of(rewrite, add->inputs[0]), weft_replacement_of(rewrite, weft_input(node, WEFT_NORM_SCALE)),
+      weft_replacement_of(rewrite, weft_input(node, WEFT_NORM_BIAS)),
+      weft_build_broadcast(rewrite->graph, weft_replacement_of(rewrite, add->inputs[1]), &sum->type)};
   weft_ir_node_t model = {.op = node->op,
                           .attributes = node->attributes,
                           .inputs = inputs,

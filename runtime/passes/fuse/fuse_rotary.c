@@ -14,7 +14,7 @@ typedef struct rotary {
 
 // A table as the last rotation took it. Rotations can merge only if they share theirs.
 typedef struct table {
-  weft_ir_value_t *image;
+  weft_ir_value_t *replacement;
 } table_t;
 
 // The producer of `value`, or of what it reshapes, if nothing else uses either.
@@ -66,15 +66,15 @@ static weft_type_t cut_into_pairs(const weft_type_t *type, int64_t width, int64_
   return cut;
 }
 
-static weft_ir_value_t *table_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value, int64_t partners,
-                                    int64_t run) {
+static weft_ir_value_t *table_replacement(weft_rewrite_t *rewrite, const weft_ir_value_t *value, int64_t partners,
+                                          int64_t run) {
   int64_t width = value->type.rank ? weft_dim_from_end(&value->type, 1) / partners : 1;
   weft_type_t shape = cut_into_pairs(&value->type, width, partners, run);
-  weft_ir_value_t *whole = weft_image(rewrite, value);
+  weft_ir_value_t *whole = weft_replacement_of(rewrite, value);
   table_t *table = &((table_t *)rewrite->state)[value->id];
-  if (!table->image || !weft_shapes_equal(&table->image->type, &shape))
-    table->image = weft_build_reshape(rewrite->graph, whole, &shape);
-  return table->image;
+  if (!table->replacement || !weft_shapes_equal(&table->replacement->type, &shape))
+    table->replacement = weft_build_reshape(rewrite->graph, whole, &shape);
+  return table->replacement;
 }
 
 // `terms` is the shape of the spelling's products, whose last axis has `partners` elements for each pair.
@@ -82,9 +82,9 @@ static bool replace(weft_rewrite_t *rewrite, const rotary_t *rotary, const weft_
   int64_t width = weft_dim_from_end(terms, 1) / partners;
   if (terms->rank == WEFT_MAX_RANK || (rotary->run != 1 && rotary->run != width)) return false;
   weft_type_t pairs = cut_into_pairs(terms, width, 2, rotary->run);
-  weft_ir_value_t *x = weft_build_reshape(rewrite->graph, weft_image(rewrite, rotary->x), &pairs);
-  weft_ir_value_t *cosines = table_image(rewrite, rotary->cosines, partners, rotary->run);
-  weft_ir_value_t *sines = table_image(rewrite, rotary->sines, partners, rotary->run);
+  weft_ir_value_t *x = weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, rotary->x), &pairs);
+  weft_ir_value_t *cosines = table_replacement(rewrite, rotary->cosines, partners, rotary->run);
+  weft_ir_value_t *sines = table_replacement(rewrite, rotary->sines, partners, rotary->run);
   const weft_attribute_t *attributes = WEFT_ATTRIBUTES(WEFT_INT("axis", rotary->run == 1 ? -1 : -2));
   return weft_replace(rewrite, rewrite->node->outputs[0],
                       WEFT_BUILD_WITH(rewrite->graph, rotate, attributes, x, cosines, sines));

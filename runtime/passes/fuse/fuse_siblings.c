@@ -37,7 +37,7 @@ static weft_status_t siblings_analyze(weft_rewrite_t *rewrite) {
 
 static weft_ir_value_t *joined(weft_rewrite_t *rewrite, const weft_ir_node_t **siblings, size_t count, uint32_t input) {
   weft_ir_value_t *parts[MOST_SIBLINGS] = {0};
-  for (size_t i = 0; i < count; i++) parts[i] = weft_image(rewrite, weft_input(siblings[i], input));
+  for (size_t i = 0; i < count; i++) parts[i] = weft_replacement_of(rewrite, weft_input(siblings[i], input));
   return parts[0] ? weft_build_concat(rewrite->graph, parts, count, -1) : NULL;
 }
 
@@ -48,15 +48,15 @@ static bool siblings_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   size_t count = 1;
   const weft_ir_node_t *other = next[node->outputs[0]->id];
   for (int tried = 0; other && count < MOST_SIBLINGS && tried < FARTHEST_SIBLING; tried++) {
-    if (!rewrite->images[other->outputs[0]->id] && are_alike(node, other)) siblings[count++] = other;
+    if (!rewrite->replacements[other->outputs[0]->id] && are_alike(node, other)) siblings[count++] = other;
     other = next[other->outputs[0]->id];
   }
   if (count == 1) return false;
 
   weft_ir_value_t *weight = joined(rewrite, siblings, count, 1);
   weft_ir_value_t *bias = joined(rewrite, siblings, count, WEFT_INPUT_BIAS);
-  weft_ir_value_t *whole =
-      WEFT_BUILD_WITH(rewrite->graph, product, node->attributes, weft_image(rewrite, node->inputs[0]), weight, bias);
+  weft_ir_value_t *whole = WEFT_BUILD_WITH(rewrite->graph, product, node->attributes,
+                                           weft_replacement_of(rewrite, node->inputs[0]), weight, bias);
   int64_t start = 0;
   for (size_t i = 0; i < count; i++) {
     int64_t end = start + siblings[i]->inputs[1]->type.dims[1];

@@ -71,7 +71,7 @@ static weft_status_t convolutions_analyze(weft_rewrite_t *rewrite) {
 static weft_ir_value_t *stacked(weft_rewrite_t *rewrite, const weft_ir_node_t **siblings, size_t count,
                                 uint32_t input) {
   weft_ir_value_t *parts[MOST_SIBLINGS] = {0};
-  for (size_t i = 0; i < count; i++) parts[i] = weft_image(rewrite, weft_input(siblings[i], input));
+  for (size_t i = 0; i < count; i++) parts[i] = weft_replacement_of(rewrite, weft_input(siblings[i], input));
   return parts[0] ? weft_build_concat(rewrite->graph, parts, count, 0) : NULL;
 }
 
@@ -84,14 +84,15 @@ static bool convolutions_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *nod
   for (int tried = 0; count < MOST_SIBLINGS && tried < FARTHEST_SIBLING; tried++) {
     other = families[other->outputs[0]->id].next;
     if (!other) break;
-    if (!rewrite->images[other->outputs[0]->id] && are_alike(&rewrite->pool, node, other)) siblings[count++] = other;
+    if (!rewrite->replacements[other->outputs[0]->id] && are_alike(&rewrite->pool, node, other))
+      siblings[count++] = other;
   }
   if (count == 1) return false;
 
   weft_ir_value_t *filters = stacked(rewrite, siblings, count, 1);
   weft_ir_value_t *bias = stacked(rewrite, siblings, count, WEFT_INPUT_BIAS);
-  weft_ir_value_t *whole =
-      WEFT_BUILD_WITH(rewrite->graph, conv, node->attributes, weft_image(rewrite, node->inputs[0]), filters, bias);
+  weft_ir_value_t *whole = WEFT_BUILD_WITH(rewrite->graph, conv, node->attributes,
+                                           weft_replacement_of(rewrite, node->inputs[0]), filters, bias);
   for (int64_t i = 0, channel = 0; i < (int64_t)count; i++) {
     const weft_ir_value_t *result = siblings[i]->outputs[0];
     weft_replace(rewrite, result, weft_build_slice(rewrite->graph, whole, 1, channel, channel + result->type.dims[1]));

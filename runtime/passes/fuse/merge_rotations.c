@@ -28,32 +28,32 @@ static bool are_alike(const weft_ir_node_t *a, const weft_ir_node_t *b) {
          weft_attribute_int(a->attributes, "axis", -1) == weft_attribute_int(b->attributes, "axis", -1);
 }
 
-// The image of a value that may come later, if it is only a view of one that is there already. Else NULL.
-static weft_ir_value_t *early_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value, int most_views) {
-  if (rewrite->images[value->id]) return weft_image(rewrite, value);
+// The replacement of a value that may come later, if it is only a view of one that is there already. Else NULL.
+static weft_ir_value_t *early_replacement(weft_rewrite_t *rewrite, const weft_ir_value_t *value, int most_views) {
+  if (rewrite->replacements[value->id]) return weft_replacement_of(rewrite, value);
   const weft_ir_node_t *view = most_views ? weft_match(rewrite, value, NULL) : NULL;
-  weft_ir_value_t *viewed = view && view->op->view ? early_image(rewrite, view->inputs[0], most_views - 1) : NULL;
+  weft_ir_value_t *viewed = view && view->op->view ? early_replacement(rewrite, view->inputs[0], most_views - 1) : NULL;
   if (!viewed) return NULL;
   weft_ir_node_t model = weft_rewrite_model(rewrite, view);
   weft_rewrite_add(rewrite, view, &model);
-  return rewrite->images[value->id];
+  return rewrite->replacements[value->id];
 }
 
 static bool rotations_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (!is_lone_rotation(node)) return false;
   const weft_ir_node_t *other = ((const weft_ir_node_t **)rewrite->state)[node->outputs[0]->id];
   if (!other || !are_alike(node, other)) return false;
-  weft_ir_value_t *second = early_image(rewrite, other->inputs[WEFT_ROTATE_FIRST], MOST_VIEWS);
+  weft_ir_value_t *second = early_replacement(rewrite, other->inputs[WEFT_ROTATE_FIRST], MOST_VIEWS);
   if (!second) return false;
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);
   model.inputs[WEFT_ROTATE_SECOND] = second;
   model.input_count = WEFT_ROTATE_SECOND + 1;
   model.output_count = 2;
-  weft_ir_value_t *images[2];
-  weft_build_node(rewrite->graph, &model, images);
+  weft_ir_value_t *replacements[2];
+  weft_build_node(rewrite->graph, &model, replacements);
   weft_rewrite_absorb(rewrite, other);
-  weft_replace(rewrite, other->outputs[0], images[1]);
-  return weft_replace(rewrite, node->outputs[0], images[0]);
+  weft_replace(rewrite, other->outputs[0], replacements[1]);
+  return weft_replace(rewrite, node->outputs[0], replacements[0]);
 }
 
 const weft_pass_t weft_pass_merge_rotations = {

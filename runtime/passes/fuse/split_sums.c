@@ -47,9 +47,9 @@ static weft_ir_value_t *partial_sums(weft_rewrite_t *rewrite, const weft_ir_node
   int64_t depth = product->inputs[1]->type.dims[0];
   int64_t width = product->inputs[1]->type.dims[1];
   weft_ir_value_t *rows =
-      split_lines(graph, weft_image(rewrite, product->inputs[0]), weft_type_count(shape) / width, depth);
-  weft_ir_value_t *columns =
-      split_lines(graph, weft_build_swap_axes(graph, weft_image(rewrite, product->inputs[1]), 0, 1), width, depth);
+      split_lines(graph, weft_replacement_of(rewrite, product->inputs[0]), weft_type_count(shape) / width, depth);
+  weft_ir_value_t *columns = split_lines(
+      graph, weft_build_swap_axes(graph, weft_replacement_of(rewrite, product->inputs[1]), 0, 1), width, depth);
   weft_ir_value_t *sums = WEFT_BUILD_WITH(graph, product, WEFT_ATTRIBUTES(WEFT_INT("to", WEFT_F32)), rows,
                                           weft_build_swap_axes(graph, columns, 1, 2));
   weft_type_t parts = {WEFT_F32, shape->rank + 1, {PARTS}};
@@ -59,14 +59,14 @@ static weft_ir_value_t *partial_sums(weft_rewrite_t *rewrite, const weft_ir_node
 
 static void split(weft_rewrite_t *rewrite, const weft_ir_node_t *norm, const weft_ir_node_t *product, uint32_t other) {
   const weft_type_t *type = weft_output_type(norm);
-  weft_ir_value_t *residual = weft_image(rewrite, weft_input(product, WEFT_INPUT_RESIDUAL));
+  weft_ir_value_t *residual = weft_replacement_of(rewrite, weft_input(product, WEFT_INPUT_RESIDUAL));
   weft_ir_value_t *inputs[WEFT_NORM_INPUTS] = {
       [WEFT_NORM_X] = partial_sums(rewrite, product, type),
-      [WEFT_NORM_SCALE] = weft_image(rewrite, weft_input(norm, WEFT_NORM_SCALE)),
-      [WEFT_NORM_BIAS] = weft_image(rewrite, weft_input(norm, WEFT_NORM_BIAS)),
-      [WEFT_NORM_RESIDUAL] =
-          residual ? weft_build_reshape(rewrite->graph, residual, type) : weft_image(rewrite, weft_input(norm, other)),
-      [WEFT_NORM_SHIFT] = weft_image(rewrite, weft_input(product, WEFT_INPUT_BIAS))};
+      [WEFT_NORM_SCALE] = weft_replacement_of(rewrite, weft_input(norm, WEFT_NORM_SCALE)),
+      [WEFT_NORM_BIAS] = weft_replacement_of(rewrite, weft_input(norm, WEFT_NORM_BIAS)),
+      [WEFT_NORM_RESIDUAL] = residual ? weft_build_reshape(rewrite->graph, residual, type)
+                                      : weft_replacement_of(rewrite, weft_input(norm, other)),
+      [WEFT_NORM_SHIFT] = weft_replacement_of(rewrite, weft_input(product, WEFT_INPUT_BIAS))};
   weft_ir_node_t model = *norm;
   model.inputs = inputs;
   model.input_count = WEFT_NORM_INPUTS;

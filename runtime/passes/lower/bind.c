@@ -21,22 +21,22 @@ static weft_status_t bind_input(weft_rewrite_t *rewrite, size_t index) {
   if (!is_literal && !((state_t *)rewrite->state)->decides[port->value->id]) return WEFT_OK;
   WEFT_REQUIRE(given->data || !weft_type_count(&given->type), WEFT_ERROR_ARGUMENT,
                "input \"%s\" decides a shape, so its data is needed", port->name ? port->name : "");
-  rewrite->images[port->value->id] = weft_build_literal(rewrite->graph, &given->type, given->data);
+  rewrite->replacements[port->value->id] = weft_build_literal(rewrite->graph, &given->type, given->data);
   return WEFT_OK;
 }
 
 static weft_status_t bind_value(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   const state_t *state = rewrite->state;
-  weft_ir_value_t **image = &rewrite->images[value->id];
+  weft_ir_value_t **replacement = &rewrite->replacements[value->id];
   if (value->kind == WEFT_VALUE_WEIGHT && state->decides[value->id]) {
-    *image = weft_build_constant(rewrite->graph, WEFT_VALUE_LITERAL, &value->type, weft_blob_retain(value->blob));
+    *replacement = weft_build_constant(rewrite->graph, WEFT_VALUE_LITERAL, &value->type, weft_blob_retain(value->blob));
   }
   if (value->kind != WEFT_VALUE_BUFFER || !weft_usage(rewrite, value)->count) return WEFT_OK;
   weft_type_t type = value->type;
   weft_dims_resolve(state->sizes, type.dims, WEFT_MAX(type.rank, 0));
   WEFT_EXPECT(weft_type_is_static(&type), "buffer %s: the inputs do not give %s a size in range",
               weft_value_label(value).text, WEFT_SHOW(rewrite->source, &value->type));
-  *image = weft_build_buffer(rewrite->graph, NULL, &type, WEFT_MEMORY_OWNED, NULL);
+  *replacement = weft_build_buffer(rewrite->graph, NULL, &type, WEFT_MEMORY_OWNED, NULL);
   return WEFT_OK;
 }
 
@@ -56,13 +56,13 @@ static weft_status_t bind_analyze(weft_rewrite_t *rewrite) {
 }
 
 static void initialize(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
-  weft_ir_value_t *image = weft_image(rewrite, value);
+  weft_ir_value_t *replacement = weft_replacement_of(rewrite, value);
   weft_ir_node_t zeroing = {.op = &weft_op_memset,
-                            .inputs = &image,
+                            .inputs = &replacement,
                             .input_count = 1,
                             .output_count = 1,
                             .uses = &(weft_use_t){WEFT_USE_WRITE}};
-  if (value->kind == WEFT_VALUE_BUFFER) weft_build_node(rewrite->graph, &zeroing, &rewrite->images[value->id]);
+  if (value->kind == WEFT_VALUE_BUFFER) weft_build_node(rewrite->graph, &zeroing, &rewrite->replacements[value->id]);
 }
 
 static bool bind_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {

@@ -20,7 +20,7 @@ static weft_status_t decompose_analyze(weft_rewrite_t *rewrite) {
 static bool decompose_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (!decomposes(rewrite, node)) return false;
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);
-  weft_build_expansion(rewrite->graph, &model, &rewrite->images[node->outputs[0]->id]);
+  weft_build_expansion(rewrite->graph, &model, &rewrite->replacements[node->outputs[0]->id]);
   return true;
 }
 

@@ -96,19 +96,19 @@ static const weft_view_t *give_storage(weft_rewrite_t *rewrite, weft_ir_value_t 
 }
 
 // Inputs, weights and literals are row-major.
-static const weft_view_t *view_of(weft_rewrite_t *rewrite, weft_ir_value_t *image) {
-  return image->view ? image->view : give_storage(rewrite, image, WEFT_ROW_MAJOR);
+static const weft_view_t *view_of(weft_rewrite_t *rewrite, weft_ir_value_t *replacement) {
+  return replacement->view ? replacement->view : give_storage(rewrite, replacement, WEFT_ROW_MAJOR);
 }
 
-static weft_ir_value_t *copy_of(weft_rewrite_t *rewrite, weft_ir_value_t *image, weft_order_t order) {
-  weft_ir_value_t *copy = WEFT_BUILD(rewrite->graph, copy, image);
+static weft_ir_value_t *copy_of(weft_rewrite_t *rewrite, weft_ir_value_t *replacement, weft_order_t order) {
+  weft_ir_value_t *copy = WEFT_BUILD(rewrite->graph, copy, replacement);
   give_storage(rewrite, copy, order);
   return copy;
 }
 
 // Made anew by each launch, even of a constant.
-static weft_ir_value_t *writable_copy_of(weft_rewrite_t *rewrite, weft_ir_value_t *image) {
-  weft_ir_value_t *copy = copy_of(rewrite, image, WEFT_ROW_MAJOR);
+static weft_ir_value_t *writable_copy_of(weft_rewrite_t *rewrite, weft_ir_value_t *replacement) {
+  weft_ir_value_t *copy = copy_of(rewrite, replacement, WEFT_ROW_MAJOR);
   copy->constant = false;
   return copy;
 }
@@ -116,7 +116,7 @@ static weft_ir_value_t *writable_copy_of(weft_rewrite_t *rewrite, weft_ir_value_
 static weft_ir_value_t *shared_copy_of(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_order_t order) {
   placing_t *placing = placing_of(rewrite, value);
   if (!placing->copy || !weft_layout_is_dense(&placing->copy->view->layout, order)) {
-    placing->copy = copy_of(rewrite, weft_image(rewrite, value), order);
+    placing->copy = copy_of(rewrite, weft_replacement_of(rewrite, value), order);
   }
   return placing->copy;
 }
@@ -138,7 +138,7 @@ static weft_order_t output_order(const weft_rewrite_t *rewrite, const weft_ir_no
 
 static void place_view(weft_rewrite_t *rewrite, const weft_ir_node_t *node, weft_ir_node_t *model) {
   weft_view_t view;
-  weft_ir_value_t *input = weft_image(rewrite, node->inputs[0]);
+  weft_ir_value_t *input = weft_replacement_of(rewrite, node->inputs[0]);
   if (!node->op->view(node, &input->view->layout, &view.layout)) {
     input = model->inputs[0] = shared_copy_of(rewrite, node->inputs[0], WEFT_ROW_MAJOR);
     node->op->view(node, &input->view->layout, &view.layout);
@@ -153,11 +153,11 @@ bool weft_node_works_by_position(const weft_ir_node_t *node) {
 }
 
 // The value fills storage that a launch may write.
-static bool fills_writable_storage(const weft_ir_value_t *image) {
-  const weft_ir_value_t *base = image->view->base;
+static bool fills_writable_storage(const weft_ir_value_t *replacement) {
+  const weft_ir_value_t *base = replacement->view->base;
   return base && !base->constant && (base->producer || base->kind == WEFT_VALUE_BUFFER) &&
-         weft_type_count(&base->type) == weft_type_count(&image->type) &&
-         weft_layout_is_dense(&image->view->layout, weft_order_of(&image->view->layout));
+         weft_type_count(&base->type) == weft_type_count(&replacement->type) &&
+         weft_layout_is_dense(&replacement->view->layout, weft_order_of(&replacement->view->layout));
 }
 
 // Nothing needs an input's elements once the node has them. An element-wise node may read them more than once.
@@ -168,7 +168,7 @@ static bool may_overwrite(weft_rewrite_t *rewrite, const weft_ir_node_t *node, u
     if (!is_harmless && node->inputs[i] && root_of(rewrite, node->inputs[i]) == root) return false;
   }
   return placing_of(rewrite, root)->last_user == node->id &&
-         fills_writable_storage(weft_image(rewrite, node->inputs[input]));
+         fills_writable_storage(weft_replacement_of(rewrite, node->inputs[input]));
 }
 
 static bool amends_in_place(const weft_ir_node_t *node) {
@@ -178,33 +178,34 @@ static bool amends_in_place(const weft_ir_node_t *node) {
 // An output or a state's next value is row-major, and fills storage that a step writes and no other of them shares.
 static weft_ir_value_t *layout_output(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   weft_table_t *bases = &((state_t *)rewrite->state)->output_bases;
-  weft_ir_value_t *image = weft_image(rewrite, value);
-  const weft_view_t *view = view_of(rewrite, image);
+  weft_ir_value_t *replacement = weft_replacement_of(rewrite, value);
+  const weft_view_t *view = view_of(rewrite, replacement);
   const weft_ir_value_t *base = view->base;
-  if (fills_writable_storage(image) && weft_layout_is_dense(&view->layout, WEFT_ROW_MAJOR) &&
+  if (fills_writable_storage(replacement) && weft_layout_is_dense(&view->layout, WEFT_ROW_MAJOR) &&
       !weft_table_get(bases, &base->id, sizeof base->id)) {
-    weft_table_put(bases, &base->id, sizeof base->id, image);
-    return image;
+    weft_table_put(bases, &base->id, sizeof base->id, replacement);
+    return replacement;
   }
-  return writable_copy_of(rewrite, image);
+  return writable_copy_of(rewrite, replacement);
 }
 
 static weft_ir_value_t *place_input(weft_rewrite_t *rewrite, const weft_ir_node_t *node, uint32_t input) {
-  weft_ir_value_t *image = weft_image(rewrite, node->inputs[input]);
-  if (!image) return NULL;
-  const weft_view_t *view = view_of(rewrite, image);
-  if (weft_graph_status(rewrite->graph) != WEFT_OK) return image;
+  weft_ir_value_t *replacement = weft_replacement_of(rewrite, node->inputs[input]);
+  if (!replacement) return NULL;
+  const weft_view_t *view = view_of(rewrite, replacement);
+  if (weft_graph_status(rewrite->graph) != WEFT_OK) return replacement;
   if (node->op == &weft_op_update_state && input == WEFT_UPDATE_NEXT)
     return layout_output(rewrite, node->inputs[input]);
   if (input == 0 && amends_in_place(node))
-    return may_overwrite(rewrite, node, input) ? image : writable_copy_of(rewrite, image);
+    return may_overwrite(rewrite, node, input) ? replacement : writable_copy_of(rewrite, replacement);
   bool is_accepted = weft_target_accepts(rewrite->target, node, input, &view->layout);
   if (!weft_use_writes(weft_use_of(node, input))) {
-    return is_accepted ? image
+    return is_accepted ? replacement
                        : shared_copy_of(rewrite, node->inputs[input], rule_of(rewrite, node)->order(node, input));
   }
-  bool is_written_in_place = image->memory != WEFT_MEMORY_OWNED || (is_accepted && may_overwrite(rewrite, node, input));
-  return is_written_in_place ? image : writable_copy_of(rewrite, image);
+  bool is_written_in_place =
+      replacement->memory != WEFT_MEMORY_OWNED || (is_accepted && may_overwrite(rewrite, node, input));
+  return is_written_in_place ? replacement : writable_copy_of(rewrite, replacement);
 }
 
 // The input whose storage an output takes, or -1.

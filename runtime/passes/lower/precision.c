@@ -51,13 +51,13 @@ static weft_status_t precision_analyze(weft_rewrite_t *rewrite) {
 
 // Each user gets a cast of its own, which it can then absorb.
 static weft_ir_value_t *widened(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
-  return weft_build_cast(rewrite->graph, weft_image(rewrite, value), value->type.dtype);
+  return weft_build_cast(rewrite->graph, weft_replacement_of(rewrite, value), value->type.dtype);
 }
 
 static weft_ir_value_t *narrowed(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   forms_t *forms = forms_of(rewrite, value);
   if (!forms->narrow)
-    forms->narrow = weft_build_cast(rewrite->graph, weft_image(rewrite, value), narrow_dtype(rewrite));
+    forms->narrow = weft_build_cast(rewrite->graph, weft_replacement_of(rewrite, value), narrow_dtype(rewrite));
   return forms->narrow;
 }
 
@@ -76,20 +76,21 @@ static bool runs_narrow(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (wants_narrow_inputs(rewrite, node)) return true;
   bool follows = node->op->traits & (WEFT_OP_MOVES | WEFT_OP_FOLLOWS);
   for (uint32_t i = 0; follows && i < node->input_count; i++) {
-    if (is_float_data(node, i)) follows = weft_image(rewrite, node->inputs[i])->type.dtype != WEFT_F32;
+    if (is_float_data(node, i)) follows = weft_replacement_of(rewrite, node->inputs[i])->type.dtype != WEFT_F32;
   }
   return follows;
 }
 
 // The graph's own cast between float32 and the narrow type is needless where its input is stored narrow.
 static bool is_idle_cast(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
-  if (node->op != &weft_op_cast || weft_image(rewrite, node->inputs[0])->type.dtype != narrow_dtype(rewrite))
+  if (node->op != &weft_op_cast || weft_replacement_of(rewrite, node->inputs[0])->type.dtype != narrow_dtype(rewrite))
     return false;
   return weft_output_type(node)->dtype == WEFT_F32 || weft_output_type(node)->dtype == narrow_dtype(rewrite);
 }
 
 static bool precision_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
-  if (is_idle_cast(rewrite, node)) return weft_replace(rewrite, node->outputs[0], weft_image(rewrite, node->inputs[0]));
+  if (is_idle_cast(rewrite, node))
+    return weft_replace(rewrite, node->outputs[0], weft_replacement_of(rewrite, node->inputs[0]));
   bool is_narrow = runs_narrow(rewrite, node);
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);
   for (uint32_t i = 0; i < node->input_count; i++) {

@@ -71,9 +71,10 @@ static void keep_a_trace(weft_rewrite_t *rewrite, size_t first_new) {
   weft_graph_t *graph = rewrite->graph;
   const weft_ir_node_t *node = rewrite->node;
   for (uint32_t i = 0; i < node->output_count; i++) {
-    weft_ir_value_t **image = &rewrite->images[node->outputs[i]->id];
-    bool is_old = *image && !(*image)->constant && (!(*image)->producer || (*image)->producer->id <= first_new);
-    if (is_old) *image = WEFT_BUILD(graph, identity, *image);
+    weft_ir_value_t **replacement = &rewrite->replacements[node->outputs[i]->id];
+    bool is_old = *replacement && !(*replacement)->constant &&
+                  (!(*replacement)->producer || (*replacement)->producer->id <= first_new);
+    if (is_old) *replacement = WEFT_BUILD(graph, identity, *replacement);
   }
   for (size_t i = first_new; i < graph->nodes.count; i++) {
     if (runs_at_launch(graph->nodes.items[i])) return;

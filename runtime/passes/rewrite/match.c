@@ -62,8 +62,8 @@ bool weft_match_along(const weft_ir_value_t *value, const weft_type_t *type, int
   return value->type.rank <= type->rank && size == type->dims[axis] && weft_type_count(&value->type) == size;
 }
 
-weft_ir_value_t *weft_image_as_vector(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
+weft_ir_value_t *weft_replacement_as_vector(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   if (!value) return NULL;
-  return weft_build_reshape(rewrite->graph, weft_image(rewrite, value),
+  return weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, value),
                             &WEFT_TYPE(value->type.dtype, weft_type_count(&value->type)));
 }

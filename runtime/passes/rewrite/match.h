@@ -28,8 +28,8 @@ const weft_ir_value_t *weft_match_scaled(const weft_rewrite_t *rewrite, const we
 // `value` broadcasts to `type` as one number for each position along `axis`.
 bool weft_match_along(const weft_ir_value_t *value, const weft_type_t *type, int32_t axis);
 
-// The image of such a value, as a vector. NULL for NULL.
-weft_ir_value_t *weft_image_as_vector(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
+// The replacement of such a value, as a vector. NULL for NULL.
+weft_ir_value_t *weft_replacement_as_vector(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
 
 // Two numbers agree to the precision with which a model of `dtype` would spell them.
 bool weft_numbers_agree(weft_dtype_t dtype, double got, double want);

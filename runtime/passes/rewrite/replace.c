@@ -1,16 +1,17 @@
 // What a rule calls to find what source values have become, and to replace them.
 #include "runtime/passes/rewrite/rewrite.h"
 
-weft_ir_value_t *weft_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
+weft_ir_value_t *weft_replacement_of(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   if (!value) return NULL;
   if (rewrite->node) rewrite->taken_by[value->id] = rewrite->node->id;
-  weft_ir_value_t **image = &rewrite->images[value->id];
-  if (!*image) *image = value->producer ? &rewrite->graph->invalid : weft_build_shared(rewrite->graph, value);
-  return *image;
+  weft_ir_value_t **replacement = &rewrite->replacements[value->id];
+  if (!*replacement)
+    *replacement = value->producer ? &rewrite->graph->invalid : weft_build_shared(rewrite->graph, value);
+  return *replacement;
 }
 
-bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *image) {
-  rewrite->images[value->id] = weft_build_reshape(rewrite->graph, image, &value->type);
+bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *replacement) {
+  rewrite->replacements[value->id] = weft_build_reshape(rewrite->graph, replacement, &value->type);
   return true;
 }
 
@@ -19,10 +20,10 @@ weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t 
   model.name = NULL;
   model.inputs = rewrite->model_inputs;
   for (uint32_t i = 0; i < node->input_count + WEFT_SPARE_INPUTS; i++)
-    model.inputs[i] = weft_image(rewrite, weft_input(node, i));
+    model.inputs[i] = weft_replacement_of(rewrite, weft_input(node, i));
   return model;
 }
 
 weft_ir_node_t *weft_rewrite_add(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *model) {
-  return weft_build_node(rewrite->graph, model, &rewrite->images[node->output_count ? node->outputs[0]->id : 0]);
+  return weft_build_node(rewrite->graph, model, &rewrite->replacements[node->output_count ? node->outputs[0]->id : 0]);
 }

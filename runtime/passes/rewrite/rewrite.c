@@ -5,7 +5,7 @@
 #include "runtime/passes/rewrite/lineage.h"
 
 static void rewrite_node(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_node_t *node) {
-  bool is_done = node->output_count && rewrite->images[node->outputs[0]->id];
+  bool is_done = node->output_count && rewrite->replacements[node->outputs[0]->id];
   if (!rewrite->liveness.is_live[node->id] || is_done || weft_graph_status(rewrite->graph) != WEFT_OK) return;
   size_t first_new = rewrite->graph->nodes.count;
   rewrite->node = node;
@@ -23,7 +23,8 @@ static void rewrite_output(weft_rewrite_t *rewrite, const weft_pass_t *pass, con
   rewrite->node = NULL;
   rewrite->origins.count = 0;
   rewrite->graph->lineage = (weft_lineage_t){.blame = value->producer ? value->producer->lineage.blame : NULL};
-  weft_build_output(rewrite->graph, NULL, pass->output ? pass->output(rewrite, value) : weft_image(rewrite, value));
+  weft_build_output(rewrite->graph, NULL,
+                    pass->output ? pass->output(rewrite, value) : weft_replacement_of(rewrite, value));
   if (value->producer) weft_lineage_hand_down_origins(rewrite, value->producer, first_new);
 }
 
@@ -31,13 +32,13 @@ static bool is_constant(const weft_ir_node_t *node) {
   return node->output_count && node->outputs[0]->constant;
 }
 
-// First the source's values, and once those have come, their images.
+// First the source's values, and once those have come, their replacements.
 static void look_ahead(const weft_rewrite_t *rewrite, size_t position) {
   if (position + WEFT_LOOK_AHEAD >= rewrite->source->nodes.count) return;
   weft_node_prefetch(rewrite->source->nodes.items[position + WEFT_LOOK_AHEAD]);
   const weft_ir_node_t *soon = rewrite->source->nodes.items[position + WEFT_LOOK_AHEAD / 2];
   for (uint32_t i = 0; i < soon->input_count; i++) {
-    if (soon->inputs[i]) __builtin_prefetch(rewrite->images[soon->inputs[i]->id]);
+    if (soon->inputs[i]) __builtin_prefetch(rewrite->replacements[soon->inputs[i]->id]);
   }
 }
 
@@ -45,7 +46,7 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
   const weft_graph_t *source = rewrite->source;
   WEFT_TRY(weft_graph_create(source->pool.context, &rewrite->graph));
   rewrite->graph->intercept = weft_expand_and_fold;
-  WEFT_CHECK_MEMORY(rewrite->images = WEFT_BY_VALUE(rewrite, weft_ir_value_t *));
+  WEFT_CHECK_MEMORY(rewrite->replacements = WEFT_BY_VALUE(rewrite, weft_ir_value_t *));
   WEFT_CHECK_MEMORY(rewrite->taken_by = WEFT_BY_VALUE(rewrite, weft_node_t));
   WEFT_CHECK_MEMORY(rewrite->spans = WEFT_NEW(&rewrite->pool, weft_span_t, source->nodes.count + 1));
   uint32_t widest = 0;
@@ -53,7 +54,7 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
   WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + WEFT_SPARE_INPUTS));
   WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
   for (size_t i = 0; i < source->inputs.count; i++) {
-    rewrite->images[source->inputs.items[i].value->id] =
+    rewrite->replacements[source->inputs.items[i].value->id] =
         weft_build_input(rewrite->graph, NULL, &rewrite->inputs[i].type);
   }
   if (pass->analyze) WEFT_TRY(pass->analyze(rewrite));

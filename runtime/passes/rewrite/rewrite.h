@@ -23,8 +23,8 @@ typedef struct weft_rewrite {
   bool is_idle;                   // There is nothing to do.
   void *state;
 
-  weft_ir_value_t **images;  // By source id: what each value has become.
-  weft_node_t *taken_by;     // By source id: the last node whose rule asked for the value's image.
+  weft_ir_value_t **replacements;  // By source id: what each value has become.
+  weft_node_t *taken_by;           // By source id: the last node whose rule asked for the value's replacement.
   weft_ir_value_t **model_inputs;
   struct weft_span *spans;  // By source id: the nodes that each node has become.
   WEFT_LIST(weft_node_t) origins;
@@ -37,8 +37,8 @@ typedef struct weft_pass {
   // Optional. Looks at the source before any node is rewritten.
   weft_status_t (*analyze)(weft_rewrite_t *rewrite);
 
-  // Gives images to the node's outputs, or returns false to have the node copied.
-  // The nodes that a rule adds inherit the origins of the node, and of those between it and the images it took.
+  // Gives replacements to the node's outputs, or returns false to have the node copied.
+  // The nodes that a rule adds inherit the origins of the node, and of those between it and the replacements it took.
   bool (*rule)(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
 
   // Optional. The value to declare in place of an output of the source.
@@ -50,15 +50,16 @@ weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t
                             const weft_tensor_t *inputs, weft_graph_t **graph);
 
 // What a source value has become. NULL for NULL.
-weft_ir_value_t *weft_image(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
+weft_ir_value_t *weft_replacement_of(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
 
-// Makes `image`, reshaped if need be, stand for a source value. A node that has images is skipped. Yields true.
-bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *image);
+// Makes `replacement`, reshaped if need be, stand for a source value, and yields true. A node whose outputs have
+// replacements is skipped.
+bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *replacement);
 
 // Room in a model for a rule to fill in optional inputs.
 enum { WEFT_SPARE_INPUTS = 4 };
 
-// A copy of `node` whose inputs are their images, to be altered and then given to weft_rewrite_add().
+// A copy of `node` whose inputs are their replacements, to be altered and then given to weft_rewrite_add().
 // It lasts until the next call.
 weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
 

@@ -17,7 +17,7 @@ static bool fold_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
         !weft_match_along(factor, weft_output_type(conv), 1))
       continue;
     weft_graph_t *graph = rewrite->graph;
-    weft_ir_value_t *factors = weft_image_as_vector(rewrite, factor);
+    weft_ir_value_t *factors = weft_replacement_as_vector(rewrite, factor);
     weft_type_t by_filter = {.rank = conv->inputs[1]->type.rank, .dims = {factors->type.dims[0], 1, 1, 1, 1}};
     weft_ir_node_t model = weft_rewrite_model(rewrite, conv);
     weft_ir_value_t **bias = &model.inputs[WEFT_INPUT_BIAS];

@@ -66,8 +66,8 @@ static bool padding_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
     if (pads[i] > WIDEST_PAD) return false;
   }
 
-  weft_ir_value_t *inputs[WEFT_INPUT_RESIDUAL + 1] = {weft_image(rewrite, x)};
-  for (uint32_t i = 1; i < node->input_count; i++) inputs[i] = weft_image(rewrite, node->inputs[i]);
+  weft_ir_value_t *inputs[WEFT_INPUT_RESIDUAL + 1] = {weft_replacement_of(rewrite, x)};
+  for (uint32_t i = 1; i < node->input_count; i++) inputs[i] = weft_replacement_of(rewrite, node->inputs[i]);
   const weft_attribute_t *attributes = weft_attributes_merge(
       &rewrite->pool, node->attributes, WEFT_ATTRIBUTES(WEFT_INTS("pads", pads, 2 * ((size_t)x->type.rank - 2))));
   if (node->op == &weft_op_average_pool)

@@ -34,7 +34,7 @@ static weft_status_t activation_analyze(weft_rewrite_t *rewrite) {
 static bool activation_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   const weft_ir_node_t **relus = rewrite->state;
   if (node->op == &weft_op_relu && relus[node->inputs[0]->id])
-    return weft_replace(rewrite, node->outputs[0], weft_image(rewrite, node->inputs[0]));
+    return weft_replace(rewrite, node->outputs[0], weft_replacement_of(rewrite, node->inputs[0]));
   const weft_ir_node_t *relu = node->output_count ? relus[node->outputs[0]->id] : NULL;
   if (!relu || node->op == &weft_op_concat) return false;
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);

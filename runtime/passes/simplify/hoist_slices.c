@@ -13,7 +13,7 @@ typedef struct run {
 typedef struct demand {
   run_t run;  // What all of its users read.
   bool is_known;
-  bool is_met;  // Its image holds only that run.
+  bool is_met;  // Its replacement holds only that run.
 } demand_t;
 
 static const run_t whole = {0};
@@ -94,7 +94,7 @@ static weft_status_t slices_analyze(weft_rewrite_t *rewrite) {
 
 static bool slices_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (is_slice(node) && demand_of(rewrite, node->inputs[0])->is_met)
-    return weft_replace(rewrite, node->outputs[0], weft_image(rewrite, node->inputs[0]));
+    return weft_replace(rewrite, node->outputs[0], weft_replacement_of(rewrite, node->inputs[0]));
   run_t results = run_of_results(rewrite, node);
   if (!results.count) return false;
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);

@@ -7,7 +7,7 @@ static weft_ir_value_t *cast_after_reshape(weft_rewrite_t *rewrite, const weft_i
   const weft_ir_node_t *cast = weft_match_sole(rewrite, reshape->inputs[0], &weft_op_cast);
   if (!cast || cast->inputs[0]->kind != WEFT_VALUE_INPUT) return NULL;
   weft_ir_value_t *x =
-      weft_build_reshape(rewrite->graph, weft_image(rewrite, cast->inputs[0]), weft_output_type(reshape));
+      weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, cast->inputs[0]), weft_output_type(reshape));
   return weft_build(rewrite->graph, cast->op, cast->attributes, &x, 1);
 }
 
@@ -22,8 +22,9 @@ static weft_ir_value_t *embeddings_summed_ahead(weft_rewrite_t *rewrite, const w
   for (size_t i = 0; i < WEFT_COUNT(terms); i++) {
     if (!terms[i]->constant || terms[i]->kind == WEFT_VALUE_LITERAL) return NULL;
   }
-  weft_ir_value_t *sum = WEFT_BUILD(rewrite->graph, add, weft_image(rewrite, terms[0]), weft_image(rewrite, terms[1]));
-  return WEFT_BUILD(rewrite->graph, add, weft_image(rewrite, inner->inputs[0]), sum);
+  weft_ir_value_t *sum =
+      WEFT_BUILD(rewrite->graph, add, weft_replacement_of(rewrite, terms[0]), weft_replacement_of(rewrite, terms[1]));
+  return WEFT_BUILD(rewrite->graph, add, weft_replacement_of(rewrite, inner->inputs[0]), sum);
 }
 
 static bool may_regroup(const weft_ir_node_t *node) {
@@ -36,9 +37,9 @@ static bool may_regroup(const weft_ir_node_t *node) {
 
 static bool regroup_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (!may_regroup(node)) return false;
-  weft_ir_value_t *image =
+  weft_ir_value_t *replacement =
       node->op == &weft_op_add ? embeddings_summed_ahead(rewrite, node) : cast_after_reshape(rewrite, node);
-  return image && weft_replace(rewrite, node->outputs[0], image);
+  return replacement && weft_replace(rewrite, node->outputs[0], replacement);
 }
 
 const weft_pass_t weft_pass_regroup = {.concerns = may_regroup, .rule = regroup_rule};

@@ -79,22 +79,23 @@ static bool is_outer_product(const weft_ir_node_t *node) {
 
 static weft_ir_value_t *simplified(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (node->op == &weft_op_transpose) {
-    return transposed(rewrite, weft_image(rewrite, node->inputs[0]), weft_transpose_order(node));
+    return transposed(rewrite, weft_replacement_of(rewrite, node->inputs[0]), weft_transpose_order(node));
   }
   if (node->op == &weft_op_reshape) {
     weft_ir_value_t *product = unflattened_product(rewrite, node);
-    return product ? product : reshaped(rewrite, weft_image(rewrite, node->inputs[0]), weft_output_type(node));
+    return product ? product : reshaped(rewrite, weft_replacement_of(rewrite, node->inputs[0]), weft_output_type(node));
   }
   if (is_outer_product(node)) {
-    return WEFT_BUILD(rewrite->graph, mul, weft_image(rewrite, node->inputs[0]), weft_image(rewrite, node->inputs[1]));
+    return WEFT_BUILD(rewrite->graph, mul, weft_replacement_of(rewrite, node->inputs[0]),
+                      weft_replacement_of(rewrite, node->inputs[1]));
   }
   const weft_ir_value_t *same = passed_on(node);
-  return same && weft_types_equal(&same->type, weft_output_type(node)) ? weft_image(rewrite, same) : NULL;
+  return same && weft_types_equal(&same->type, weft_output_type(node)) ? weft_replacement_of(rewrite, same) : NULL;
 }
 
 static bool simplify_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
-  weft_ir_value_t *image = weft_node_is_pinned(node) ? NULL : simplified(rewrite, node);
-  return image && weft_replace(rewrite, node->outputs[0], image);
+  weft_ir_value_t *replacement = weft_node_is_pinned(node) ? NULL : simplified(rewrite, node);
+  return replacement && weft_replace(rewrite, node->outputs[0], replacement);
 }
 
 static bool may_simplify(const weft_ir_node_t *node) {

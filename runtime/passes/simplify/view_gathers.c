@@ -39,7 +39,7 @@ static bool gathers_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   rows.rank -= depth - 1;
   rows.dims[axis] = weft_shape_product(data, axis, axis + depth);
   for (int32_t i = axis + 1; i < rows.rank; i++) rows.dims[i] = data->dims[i + depth - 1];
-  weft_ir_value_t *x = weft_build_reshape(rewrite->graph, weft_image(rewrite, node->inputs[0]), &rows);
+  weft_ir_value_t *x = weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, node->inputs[0]), &rows);
   return weft_replace(rewrite, node->outputs[0], weft_build_slice(rewrite->graph, x, axis, start, start + count));
 }
 

@@ -1,4 +1,4 @@
-// Taps: nodes that stream a value to the record just after it is made, so that its memory is then reused as usual.
+// Probes: nodes that stream a value to the record just after it is made, so that its memory is then reused as usual.
 #include <stdio.h>
 
 #include "runtime/ir/build/build.h"
@@ -20,18 +20,19 @@ static weft_status_t stream_piece(weft_recorder_t *recorder, weft_recorded_t *va
 static void take_piece(weft_probe_t *probe, const void *data, size_t most) {
   weft_recorded_t *value = (weft_recorded_t *)probe;
   weft_recorder_t *recorder = value->recorder;
-  if (!recorder->is_listening || recorder->tap_status != WEFT_OK) return;
-  recorder->tap_status = stream_piece(recorder, value, data, most);
-  if (recorder->tap_status != WEFT_OK)
-    snprintf(recorder->tap_error, sizeof recorder->tap_error, "%s", weft_last_error());
+  if (!recorder->is_listening || recorder->probe_status != WEFT_OK) return;
+  recorder->probe_status = stream_piece(recorder, value, data, most);
+  if (recorder->probe_status != WEFT_OK)
+    snprintf(recorder->probe_error, sizeof recorder->probe_error, "%s", weft_last_error());
 }
 
-static void add_tap(weft_recorder_t *recorder, weft_graph_t *graph, weft_ir_value_t *value) {
+static void add_probe(weft_recorder_t *recorder, weft_graph_t *graph, weft_ir_value_t *value) {
   weft_recorded_t *recorded = &recorder->values[value->id];
   recorded->recorder = recorder;
   recorded->probe = (weft_probe_t){.take = take_piece, .window = recorder->window, .window_bytes = WEFT_BLOCK_BYTES};
-  weft_ir_node_t tap = {.op = &weft_op_probe, .inputs = &value, .input_count = 1, .payload.binding.address = recorded};
-  weft_build_node(graph, &tap, NULL);
+  weft_ir_node_t probe = {
+      .op = &weft_op_probe, .inputs = &value, .input_count = 1, .payload.binding.address = recorded};
+  weft_build_node(graph, &probe, NULL);
 }
 
 // `ids` has each node's new id, by its old one.
@@ -44,9 +45,9 @@ static void renumber_references(weft_graph_t *graph, const weft_node_t *ids) {
   }
 }
 
-// Steps run in the order of their nodes, so taps go among them. Values keep their ids, and a node that has no name
+// Steps run in the order of their nodes, so probes go among them. Values keep their ids, and a node that has no name
 // takes its old id as one, for errors to speak of.
-static weft_status_t interleave_taps(weft_recorder_t *recorder, weft_graph_t *graph) {
+static weft_status_t interleave_probes(weft_recorder_t *recorder, weft_graph_t *graph) {
   size_t count = graph->nodes.count;
   size_t room = 2 * count + graph->values.count;
   weft_ir_node_t **nodes = graph->nodes.items;
@@ -62,18 +63,18 @@ static weft_status_t interleave_taps(weft_recorder_t *recorder, weft_graph_t *gr
     if (node->notes) node->notes->stream = WEFT_NO_HINT;
     interleaved[graph->nodes.count++] = node;
     node->id = ids[n + 1] = (weft_node_t)graph->nodes.count;
-    for (uint32_t i = 0; i < node->output_count; i++) add_tap(recorder, graph, node->outputs[i]);
+    for (uint32_t i = 0; i < node->output_count; i++) add_probe(recorder, graph, node->outputs[i]);
     if (node->op == &weft_op_init && node->inputs[0]->kind == WEFT_VALUE_BUFFER)
-      add_tap(recorder, graph, node->inputs[0]);
+      add_probe(recorder, graph, node->inputs[0]);
   }
   renumber_references(graph, ids);
   WEFT_CHECK_MEMORY(!graph->pool.failed);
   return weft_graph_report(graph);
 }
 
-weft_status_t weft_tapped_graph_create(weft_recorder_t *recorder, weft_graph_t **out_graph) {
+weft_status_t weft_probed_graph_create(weft_recorder_t *recorder, weft_graph_t **out_graph) {
   WEFT_TRY(weft_graph_copy(recorder->graph, out_graph));
-  weft_status_t status = interleave_taps(recorder, *out_graph);
+  weft_status_t status = interleave_probes(recorder, *out_graph);
   if (status != WEFT_OK) {
     weft_graph_destroy(*out_graph);
     *out_graph = NULL;

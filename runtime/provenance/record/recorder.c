@@ -1,4 +1,4 @@
-// A recorded launch. To see every node, a second engine runs a tapped graph, and the session then takes its results.
+// A recorded launch. To see every node, a second engine runs a probed graph, and the session then takes its results.
 #include "runtime/provenance/record/recorder.h"
 
 #include <unistd.h>
@@ -99,7 +99,7 @@ static weft_status_t store_states(const weft_recorder_t *self, const weft_sessio
   return WEFT_OK;
 }
 
-// The tapped session
+// The probed session
 
 static weft_status_t copy_states(const weft_recorder_t *self, const weft_session_t *to, const weft_session_t *from) {
   for (size_t i = 0; i < self->graph->states.count; i++) {
@@ -117,7 +117,7 @@ static weft_status_t lend_inputs(const weft_recorder_t *self) {
     weft_tensor_t tensor = {session->inputs[i].type, input_place(session, i).address};
     if (slot->held && !tensor.type.rank) tensor.data = &slot->scalar;
     if (weft_engine_input_decides_shape(session->engine, i)) tensor.data = session->inputs[i].data;
-    WEFT_TRY(weft_session_bind_input(self->tapped, self->graph->inputs.items[i].name, &tensor));
+    WEFT_TRY(weft_session_bind_input(self->probed, self->graph->inputs.items[i].name, &tensor));
   }
   return WEFT_OK;
 }
@@ -128,7 +128,7 @@ static const char *cache_directory(const weft_engine_t *engine, weft_pool_t *poo
   return path ? weft_pool_format(pool, "%.*s", (int)(strrchr(path, '/') - path), path) : "off";
 }
 
-static weft_status_t open_tapped_session(weft_recorder_t *self) {
+static weft_status_t open_probed_session(weft_recorder_t *self) {
   const weft_engine_t *original = self->session->engine;
   weft_engine_options_t options = original->options;
   options.struct_size = sizeof options;
@@ -138,23 +138,23 @@ static weft_status_t open_tapped_session(weft_recorder_t *self) {
   WEFT_CHECK_MEMORY(options.cache_directory = cache_directory(original, &self->pool));
   weft_graph_t *graph;
   weft_engine_t *engine;
-  WEFT_TRY(weft_tapped_graph_create(self, &graph));
+  WEFT_TRY(weft_probed_graph_create(self, &graph));
   weft_status_t status = weft_engine_create(graph, &options, &engine);
-  if (status == WEFT_OK) status = weft_session_create(engine, &self->tapped);
+  if (status == WEFT_OK) status = weft_session_create(engine, &self->probed);
   weft_engine_destroy(engine);
   weft_graph_destroy(graph);
   return status;
 }
 
-static weft_status_t run_tapped(weft_recorder_t *self) {
-  WEFT_TRY(open_tapped_session(self));
+static weft_status_t run_probed(weft_recorder_t *self) {
+  WEFT_TRY(open_probed_session(self));
   WEFT_TRY(lend_inputs(self));
-  WEFT_TRY(weft_session_prepare(self->tapped));
-  WEFT_TRY(copy_states(self, self->tapped, self->session));
+  WEFT_TRY(weft_session_prepare(self->probed));
+  WEFT_TRY(copy_states(self, self->probed, self->session));
   self->is_listening = true;
-  WEFT_TRY(weft_session_run(self->tapped));
-  WEFT_REQUIRE(self->tap_status == WEFT_OK, self->tap_status, "%s", self->tap_error);
-  return store_states(self, self->tapped, true);
+  WEFT_TRY(weft_session_run(self->probed));
+  WEFT_REQUIRE(self->probe_status == WEFT_OK, self->probe_status, "%s", self->probe_error);
+  return store_states(self, self->probed, true);
 }
 
 // Leaves the session as a launch of its own would have.
@@ -166,10 +166,10 @@ static weft_status_t adopt_results(const weft_recorder_t *self) {
   for (size_t i = 0; i < self->graph->outputs.count; i++) {
     const weft_bound_t *bound = &session->slots[weft_session_first_output(session) + i].bound;
     size_t bytes = weft_type_bytes(output_type(session, i));
-    WEFT_TRY(transfer(self, output_place(session, i), output_place(self->tapped, i), bytes));
-    if (bound->data) WEFT_TRY(transfer(self, bound_place(session, bound), output_place(self->tapped, i), bytes));
+    WEFT_TRY(transfer(self, output_place(session, i), output_place(self->probed, i), bytes));
+    if (bound->data) WEFT_TRY(transfer(self, bound_place(session, bound), output_place(self->probed, i), bytes));
   }
-  WEFT_TRY(copy_states(self, session, self->tapped));
+  WEFT_TRY(copy_states(self, session, self->probed));
   session->has_results = true;
   return WEFT_OK;
 }
@@ -218,7 +218,7 @@ static weft_status_t record(weft_recorder_t *self, const char *path, weft_cid_t 
     WEFT_TRY(store_states(self, self->session, true));
     return weft_recorder_finish(self, out_root);
   }
-  WEFT_TRY(run_tapped(self));
+  WEFT_TRY(run_probed(self));
   WEFT_TRY(weft_recorder_finish(self, out_root));
   weft_status_t status = adopt_results(self);
   if (status != WEFT_OK) unlink(path);
@@ -227,7 +227,7 @@ static weft_status_t record(weft_recorder_t *self, const char *path, weft_cid_t 
 
 static void tear_down(weft_recorder_t *self) {
   const weft_engine_t *engine = self->session->engine;
-  weft_session_destroy(self->tapped);
+  weft_session_destroy(self->probed);
   if (self->stream) weft_stream_end(self->stream, NULL);
   weft_sink_close(self->sink);
   if (self->window) engine->backend->unpin(engine->device, self->window);

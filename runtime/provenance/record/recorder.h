@@ -1,4 +1,4 @@
-// A recording in progress, which its parts share: the launch, the taps, and the writing of the records.
+// A recording in progress, which its parts share: the launch, the probes, and the writing of the records.
 #pragma once
 
 #include "runtime/ir/graph/builtin.h"
@@ -11,7 +11,7 @@ typedef struct weft_recorder weft_recorder_t;
 // What is known of one value.
 typedef struct weft_recorded {
   weft_probe_t probe;
-  weft_recorder_t *recorder;  // Set if it is tapped.
+  weft_recorder_t *recorder;  // Set if it is probed.
   weft_cid_t cid;
   weft_cid_t next_cid;  // Of a state, after the launch.
 } weft_recorded_t;
@@ -24,20 +24,20 @@ struct weft_recorder {
   weft_recorded_t *values;  // By id.
   weft_sink_t *sink;
 
-  weft_session_t *tapped;  // Runs in the session's place, at WEFT_RECORD_NODES.
+  weft_session_t *probed;  // Runs in the session's place, at WEFT_RECORD_NODES.
   void *window;            // WEFT_BLOCK_BYTES of host memory, through which a device's tensors pass.
 
-  // Taps run one at a time, perhaps on the driver's thread. The first to fail silences the rest.
+  // Probes run one at a time, perhaps on the driver's thread. The first to fail silences the rest.
   bool is_listening;
-  weft_stream_writer_t *stream;  // Of the tap that is under way.
+  weft_stream_writer_t *stream;  // Of the probe that is under way.
   size_t streamed_bytes;
-  weft_status_t tap_status;
-  char tap_error[WEFT_MESSAGE_BYTES];
+  weft_status_t probe_status;
+  char probe_error[WEFT_MESSAGE_BYTES];
 };
 
-// A copy of the recorder's graph in which a `tap` node follows each value that a node makes. A tap's payload has the
-// address of the value's weft_recorded_t.
-weft_status_t weft_tapped_graph_create(weft_recorder_t *recorder, weft_graph_t **out_graph);
+// A copy of the recorder's graph in which a `probe` node follows each value that a node makes. A probe's payload has
+// the address of the value's weft_recorded_t.
+weft_status_t weft_probed_graph_create(weft_recorder_t *recorder, weft_graph_t **out_graph);
 
 // Writes the graph, the options, the records, the leaves and the root. After success the file is there.
 weft_status_t weft_recorder_finish(weft_recorder_t *recorder, weft_cid_t *out_root);

@@ -75,10 +75,10 @@ TEST(gpu_tuning, a_kernel_that_disagrees_with_the_library_is_rejected) {
   const weft_support_t supports[] = {{.lowerings = {&doubtful, &weft_relu_with_cudnn}}};
   plan->target.supports = supports;
   weft_ir_node_t node = *plan->steps[0].node;
-  weft_tuning_key_t question = {.key.pool = &plan->pool};
+  weft_tuning_key_t key = {.text.pool = &plan->pool};
   weft_choice_t choice = {0};
-  EXPECT_OK(weft_tuning_key_find(&question, &node));
-  EXPECT_OK(weft_autotune_step(start.engine->device, plan, &node, false, &question, &choice));
+  EXPECT_OK(weft_tuning_key_find(&key, &node));
+  EXPECT_OK(weft_autotune_step(start.engine->device, plan, &node, false, &key, &choice));
   EXPECT_EQ(start.work.rejections, 2);
   EXPECT(choice.lowering == &weft_relu_with_cudnn || choice.variant == 2);
   weft_choice_empty(&choice, start.context);

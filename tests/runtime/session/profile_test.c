@@ -1,4 +1,4 @@
-// Profiles: of recordings whose answers are known, and of the CPU's own runs.
+// Profiles: of timelines whose answers are known, and of the CPU's own runs.
 #include "runtime/session/profile.h"
 #include "runtime/backend/timeline.h"
 #include "tests/support/running.h"
@@ -22,9 +22,9 @@ TEST(profile, overlap_is_counted_once_and_the_later_branch_is_critical) {
   // Step 1 is a fill and a kernel. Step 2 starts early, at 1300, and waits for it.
   weft_interval_t intervals[] = {
       {0, 2, 1300, 2000, "c"}, {0, 0, 1000, 1200, "a"}, {0, 1, 1100, 1150, "memset"}, {0, 1, 1200, 1600, "b"}};
-  weft_recording_t recording = {.replay_count = 1, .intervals = {intervals, 4, 4}, .peaks = {100, 1000, 10}};
+  weft_timeline_t timeline = {.replay_count = 1, .intervals = {intervals, 4, 4}, .peaks = {100, 1000, 10}};
   weft_profile_t *profile;
-  ASSERT_OK(weft_profile_create(plan, &recording, &profile));
+  ASSERT_OK(weft_profile_create(plan, &timeline, &profile));
   weft_plan_destroy(plan);
   EXPECT_NEAR(weft_profile_info(profile)->replay_ns, 1000, 0);
   static const double times[] = {200, 500, 400};

@@ -53,10 +53,10 @@ TEST(engine, shares_weights_between_plans_and_plans_between_sessions) {
   ASSERT_OK(weft_session_create(first->engine, &second));
   EXPECT_OK(test_feed(second, graph, 5));
   ASSERT_OK(weft_session_prepare(second));
-  const weft_compiled_t *compiled = first->instance->compiled;
+  const weft_compiled_t *compiled = first->instances->compiled;
   EXPECT(weft_session_plan(first) != weft_session_plan(second));
   if (EXPECT_EQ(compiled->plan->constants.count, 2))
-    EXPECT(memcmp(compiled->constants, second->instance->compiled->constants, 2 * sizeof(void *)) == 0);
+    EXPECT(memcmp(compiled->constants, second->instances->compiled->constants, 2 * sizeof(void *)) == 0);
   EXPECT_OK(test_feed(second, graph, 2));
   EXPECT_OK(weft_session_prepare(second));
   EXPECT(weft_session_plan(first) == weft_session_plan(second));
@@ -70,7 +70,7 @@ TEST(engine, keeps_its_cache_within_the_budget) {
   weft_graph_t *graph = gated_layer();
   weft_session_t *measured = test_run(graph, TEST_DEFAULTS, 2);
   ASSERT(measured);
-  size_t plan_bytes = measured->instance->compiled->bytes;
+  size_t plan_bytes = measured->instances->compiled->bytes;
   for (size_t room = 0; room <= 3; room++) {
     weft_session_t *session = test_session(graph, TEST_OPTIONS(.plan_cache_bytes = room * plan_bytes + 1));
     for (int64_t batch = 8; batch > 1; batch--) check_batch(session, graph, batch);
