@@ -47,7 +47,7 @@ if(NOT PROJECT_IS_TOP_LEVEL AND NOT WEFT_BUILD_TESTS)
 endif()
 
 add_subdirectory(cli)
-if(PROJECT_IS_TOP_LEVEL AND TARGET weft_shared)
+if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
 endif()
 

@@ -110,7 +110,7 @@ bench-recording: build ## Compare the rate of recording with that of SHA-256 alo
 	$(BUILD)/weft_recording $(BUILD)/recording.car
 
 gpu-bundle: deps $(ONNX_READY) ## Pack the GPU tests and the benchmark for another machine
-	$(call compile,$(BUILD)/portable,-DWEFT_STATIC_DEPENDENCIES=OFF -DCMAKE_SKIP_RPATH=ON)
+	$(call compile,$(BUILD)/portable,-DCMAKE_SKIP_RPATH=ON)
 	scripts/bundle/assemble $(BUILD)/portable $(BUILD)/gpu-bundle
 
 lint: lint-c lint-python ## Run every formatter check and linter

@@ -1,6 +1,5 @@
 # Finds what weft links against. CUDA, cuBLASLt, NVRTC and cuDNN become the one target weft::cuda.
 set(WEFT_CUDA_ROOT "" CACHE PATH "A CUDA 13 toolkit to use before .deps/, $CUDA_HOME and /usr/local/cuda")
-option(WEFT_STATIC_DEPENDENCIES "Link the small libraries statically" OFF)
 
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -37,14 +36,8 @@ target_link_libraries(weft::cuda INTERFACE ${WEFT_cudart} ${WEFT_cublasLt} ${WEF
 # NVRTC opens its builtins by name at run time. A program's RPATH serves that search; its RUNPATH does not.
 target_link_options(weft::cuda INTERFACE LINKER:--disable-new-dtags)
 
-# Debian has no archive of libcbor, so it is always linked as a shared library.
 find_library(WEFT_cbor cbor REQUIRED)
 find_path(WEFT_CBOR_INCLUDE cbor.h REQUIRED)
 add_library(weft::cbor INTERFACE IMPORTED)
 target_include_directories(weft::cbor INTERFACE ${WEFT_CBOR_INCLUDE})
 target_link_libraries(weft::cbor INTERFACE ${WEFT_cbor})
-
-# This governs every library that is sought after this point: protobuf-c, msgpack-c and Jansson.
-if(WEFT_STATIC_DEPENDENCIES)
-  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
-endif()

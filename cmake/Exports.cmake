@@ -7,11 +7,6 @@ add_custom_command(TARGET weft POST_BUILD VERBATIM
                    COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-symbol=*[Nn]vtx* --localize-symbol=!weft_*
                            --redefine-sym nvtxGlobals_v3=weft_nvtx_globals $<TARGET_FILE:weft>)
 
-# The system's archives are not position-independent.
-if(WEFT_STATIC_DEPENDENCIES)
-  return()
-endif()
-
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft>)
 add_library(weft::shared ALIAS weft_shared)
 add_dependencies(weft_shared weft)
