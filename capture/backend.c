@@ -3,8 +3,17 @@
 
 #include <stdio.h>
 
+#include "capture/driver/loader.h"
 #include "capture/gpu/gpu.h"
 #include "capture/launch/queue.h"
+
+// Someone who did not ask for a GPU, on a machine with no driver, has no use for advice on installing the runtime.
+static weft_status_t load_runtime(weft_device_t wanted) {
+  weft_status_t status = weft_load_cuda_runtime();
+  WEFT_REQUIRE(status == WEFT_OK || wanted != WEFT_DEVICE_AUTO || weft_driver_is_installed(), WEFT_ERROR_NO_DEVICE,
+               "no CUDA GPU is usable: the NVIDIA driver is missing");
+  return status == WEFT_OK ? status : weft_fail(status, "no CUDA GPU is usable: %s", weft_last_error());
+}
 
 static weft_status_t find_gpu(uint32_t index) {
   int count = 0;
@@ -55,6 +64,8 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
   WEFT_REQUIRE(capability >= OLDEST_CAPABILITY, WEFT_ERROR_NO_DEVICE,
                "no CUDA GPU is usable: %s is sm_%u, older than sm_%d", gpu->name, capability, OLDEST_CAPABILITY);
   gpu->l2_bytes = (size_t)properties.l2CacheSize;
+  WEFT_REQUIRE(weft_load_cuda_libraries() == WEFT_OK, WEFT_ERROR_NO_DEVICE, "the GPU %s cannot be used: %s", gpu->name,
+               weft_last_error());
   WEFT_TRY(weft_programs_identify(&gpu->programs));
   WEFT_TRY(open_libraries(gpu));
   *out_info = (weft_device_info_t){WEFT_DEVICE_CUDA,           gpu->name,         capability,
@@ -65,6 +76,7 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
 
 static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_options_t *options,
                                weft_device_info_t *out_info, void **out_device) {
+  WEFT_TRY(load_runtime(options->device));
   WEFT_TRY(find_gpu(options->device_index));
   weft_gpu_t *gpu = *out_device = weft_allocate(context, 1, sizeof *gpu);
   WEFT_CHECK_MEMORY(gpu);

@@ -2,12 +2,6 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# What is installed looks for CUDA and cuDNN first where the build found them. CMake alone would leave out .deps/.
-cmake_path(GET WEFT_cudnn PARENT_PATH cudnn_libraries)
-set(cuda_folders ${cuda_libraries} ${cudnn_libraries})
-list(REMOVE_DUPLICATES cuda_folders)
-list(REMOVE_ITEM cuda_folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
-set_property(TARGET weft_shared weft_cli APPEND PROPERTY INSTALL_RPATH ${cuda_folders})
 set_target_properties(weft_shared weft_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 set_target_properties(weft PROPERTIES EXPORT_NAME static)
@@ -29,8 +23,6 @@ install(FILES ${generated}/weft-config.cmake ${generated}/weft-config-version.cm
 
 # weft.pc names folders by their way from itself, so that the installed tree can move.
 file(RELATIVE_PATH way_to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(TRANSFORM cuda_folders REPLACE "(.+)" "-L\\1 -Wl,-rpath,\\1" OUTPUT_VARIABLE cuda_flags)
-list(JOIN cuda_flags " " cuda_flags)
 configure_file(cmake/weft.pc.in ${generated}/weft.pc @ONLY)
 install(FILES ${generated}/weft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
@@ -43,7 +35,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
-# CUDA need not come from a package. If the build's did, dpkg-shlibdeps has seen it.
+# Only a GPU needs CUDA, and it need not come from a package.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-cudart-13-0, cuda-nvrtc-13-0, libcublas-13-0, libcudnn9-cuda-13")
 # Linking the archive takes these.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS

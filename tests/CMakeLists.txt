@@ -19,7 +19,7 @@ target_link_libraries(weft_model_gradients PRIVATE weft)
 add_executable(weft_thread_tests EXCLUDE_FROM_ALL runtime/engine/threads_test.c support/device.c support/graphs.c
                                  support/running.c support/shim.cpp)
 target_include_directories(weft_thread_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_thread_tests PRIVATE weft weft::cuda GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(weft_thread_tests PRIVATE weft weft::cudart GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
 
 # So that a test can make any call of CUDA's or its libraries' fail.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS support/calls.cpp)

@@ -1,10 +1,7 @@
 // Turning the result of a CUDA, cuBLASLt or cuDNN call into a status and a message.
 #pragma once
 
-#include <cublasLt.h>
-#include <cuda_runtime_api.h>
-#include <cudnn.h>
-
+#include "capture/driver/imports.h"
 #include "runtime/base/error.h"
 
 // `call` is the text of the call, of which the message keeps the function's name.

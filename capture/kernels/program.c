@@ -2,10 +2,9 @@
 #include "capture/kernels/program.h"
 
 #include <elf.h>
-#include <nvrtc.h>
 
+#include "capture/driver/loader.h"
 #include "capture/driver/lowering.h"
-#include "capture/driver/toolkit.h"
 #include "capture/kernels/dump_source.h"
 #include "runtime/base/context.h"
 
@@ -88,8 +87,8 @@ weft_status_t weft_programs_identify(weft_programs_t *programs) {
 
 static weft_status_t compile_program(nvrtcProgram program, uint32_t compute_capability, weft_pool_t *pool,
                                      weft_code_image_t *out_image) {
-  // A user's kernel may include the toolkit's headers, such as cuda_fp16.h.
-  const char *toolkit = weft_toolkit_headers(pool);
+  // A user's kernel may include the toolkit's headers, such as cuda_fp16.h. They lie so in NVIDIA's wheels too.
+  const char *toolkit = weft_pool_format(pool, "%s/../include", weft_nvrtc_folder());
   WEFT_CHECK_MEMORY(toolkit);
   enum { PLACES = 3 };
   const char *options[PLACES + WEFT_COUNT(OPTIONS)] = {weft_pool_format(pool, "-arch=sm_%u", compute_capability),

@@ -3,10 +3,9 @@
 #include "capture/launch/profile.h"
 
 #include <cupti.h>
-#include <dlfcn.h>
 #include <stdlib.h>
 
-#define CUPTI_LIBRARY "libcupti.so.13"
+#include "capture/driver/loader.h"
 
 #define CUPTI_FUNCTIONS(X)          \
   X(cuptiGetResultString)           \
@@ -52,16 +51,13 @@ static weft_status_t cupti_status(const tracer_t *self, CUptiResult result, cons
 
 #define TRY_CUPTI(self, name, ...) WEFT_TRY(cupti_status(self, (self)->name(__VA_ARGS__), #name))
 
-// The library stays loaded, as the driver keeps hooks into it. Its functions are found as linking would find them.
 static weft_status_t load_cupti(tracer_t *self) {
-  WEFT_REQUIRE(dlopen(CUPTI_LIBRARY, RTLD_NOW | RTLD_GLOBAL), WEFT_ERROR_UNSUPPORTED,
-               "profiling a GPU needs CUPTI; add its folder to LD_LIBRARY_PATH (%s)", dlerror());
-  void *program = dlopen(NULL, RTLD_NOW);
-  bool is_whole = true;
-#define FIND(name) is_whole &= (*(void **)&self->name = dlsym(program, #name)) != NULL;
-  CUPTI_FUNCTIONS(FIND)
-  dlclose(program);
-  WEFT_REQUIRE(is_whole, WEFT_ERROR_UNSUPPORTED, CUPTI_LIBRARY " lacks a function that profiling needs");
+#define IMPORT(name) {#name, &self->name},
+  const weft_import_t imports[] = {CUPTI_FUNCTIONS(IMPORT)};
+  weft_shared_library_t cupti = {"libcupti.so.13", "add CUPTI's folder to LD_LIBRARY_PATH", imports,
+                                 WEFT_COUNT(imports)};
+  WEFT_REQUIRE(weft_shared_library_load(&cupti) == WEFT_OK, WEFT_ERROR_UNSUPPORTED, "profiling a GPU needs CUPTI: %s",
+               weft_last_error());
   return WEFT_OK;
 }
 

@@ -1,4 +1,5 @@
-// The wrappers. The build gives the linker a --wrap for each line that starts with WRAP.
+// The wrappers. The build gives the linker a --wrap for each line that starts with WRAP, which catches the tests' own
+// calls. Weft's go through pointers, which are turned to the same wrappers before main().
 #include "tests/support/calls.h"
 
 #include <cublasLt.h>
@@ -7,11 +8,14 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <string>
 #include <tuple>
 
+#include "capture/driver/loader.h"
 #include "tests/simulator/simulator.h"
 
 namespace {
@@ -111,6 +115,18 @@ Result intercept(const char *name, const void *place, Result (*real)(Arguments..
   return result;
 }
 
+// Loading comes first, or it would overwrite the pointer. It also serves the tests that call into capture/ with no
+// engine.
+template <class Function>
+bool redirect(Function *&import, Function *wrapper) noexcept {
+  if (weft_load_cuda_runtime() != WEFT_OK || weft_load_cuda_libraries() != WEFT_OK) {
+    fprintf(stderr, "%s\n", weft_last_error());
+    abort();
+  }
+  import = wrapper;
+  return true;
+}
+
 template <class Function>
 struct Signature;
 
@@ -147,7 +163,8 @@ void test_calls_watch(test_calls_t *calls) {
 #define PARAMETER(name, index) Signature<decltype(name)>::Argument<index> argument##index
 #define ARGUMENT(name, index) argument##index
 #define WRAP(name, count)                                                                              \
-  extern "C" decltype(name) __real_##name, __wrap_##name;                                              \
+  extern "C" decltype(name) __real_##name, __wrap_##name, *weft_import_##name;                         \
+  const bool redirected_##name = redirect(weft_import_##name, __wrap_##name);                          \
   Signature<decltype(name)>::Result __wrap_##name(EACH_##count(PARAMETER, name)) {                     \
     return intercept(#name, __builtin_return_address(0), __real_##name, EACH_##count(ARGUMENT, name)); \
   }

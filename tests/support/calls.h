@@ -1,4 +1,4 @@
-// Making a call of CUDA, cuBLASLt, cuDNN or NVRTC fail. The linker's --wrap puts the tests between the library and
+// Making a call of CUDA, cuBLASLt, cuDNN or NVRTC fail. A wrapper stands between the library and
 // each of them, so it works the same on a GPU as on the simulator.
 #pragma once
 

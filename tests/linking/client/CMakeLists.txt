@@ -22,7 +22,7 @@ if(REPOSITORY)
 else()
   # The shared library must work without what the archive needs.
   find_package(weft 0.1 REQUIRED)
-  if(TARGET weft::cuda)
+  if(TARGET weft::protobuf)
     message(FATAL_ERROR "weft sought the archive's dependencies unasked")
   endif()
   find_package(weft 0.1 REQUIRED COMPONENTS static)

@@ -1,0 +1,125 @@
+// Finding NVIDIA's libraries, and their functions, as linking against them would.
+#define _GNU_SOURCE  // For dladdr(), dlinfo() and RTLD_DEFAULT.
+#include "capture/driver/loader.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "capture/driver/imports.h"
+#include "runtime/base/error.h"
+
+#define DEFINE_POINTER(name) __typeof__(weft_import_##name) weft_import_##name;
+WEFT_IMPORTS(DEFINE_POINTER)
+
+#define IMPORT(name) {#name, &weft_import_##name},
+#define LIBRARY(file, package, wheel, IMPORTS)                                                               \
+  {                                                                                                          \
+    file, "install NVIDIA's package " package ", or the wheel " wheel " with its folder in LD_LIBRARY_PATH", \
+        (const weft_import_t[]){IMPORTS(IMPORT)}, WEFT_COUNT(((const weft_import_t[]){IMPORTS(IMPORT)}))     \
+  }
+
+static const weft_shared_library_t cudart =
+    LIBRARY("libcudart.so.13", "cuda-cudart-13-0", "nvidia-cuda-runtime", WEFT_CUDART_IMPORTS);
+static const weft_shared_library_t nvrtc =
+    LIBRARY("libnvrtc.so.13", "cuda-nvrtc-13-0", "nvidia-cuda-nvrtc", WEFT_NVRTC_IMPORTS);
+static const weft_shared_library_t cudnn =
+    LIBRARY("libcudnn.so.9", "libcudnn9-cuda-13", "nvidia-cudnn-cu13", WEFT_CUDNN_IMPORTS);
+static const weft_shared_library_t cublaslt =
+    LIBRARY("libcublasLt.so.13", "libcublas-13-0", "nvidia-cublas", WEFT_CUBLASLT_IMPORTS);
+
+static const char *const build_folders[] = {WEFT_CUDA_FOLDERS NULL};
+
+// The lock guards these and the imports, none of which changes once its flag is set.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_runtime, has_libraries;
+static char nvrtc_folder[PATH_MAX];
+
+// `folders` ends with NULL.
+static weft_status_t open_file(const char *file, const char *const *folders, const char *remedy, void **out_handle) {
+  if ((*out_handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD))) return WEFT_OK;
+  char path[PATH_MAX];
+  for (; *folders; folders++) {
+    if (snprintf(path, sizeof path, "%s/%s", *folders, file) < (int)sizeof path && access(path, F_OK) == 0) break;
+  }
+  *out_handle = dlopen(*folders ? path : file, RTLD_LAZY);
+  WEFT_REQUIRE(*out_handle, WEFT_ERROR_NO_DEVICE, "%s is needed: %s (%s)", file, remedy, dlerror());
+  return WEFT_OK;
+}
+
+// A definition that the whole process sees comes first, so that a preloaded library can stand in for NVIDIA's. One in a
+// file of the library's own family does not count: it may be of another major release, with other signatures.
+static void *find_function(void *handle, const char *file, const char *name) {
+  void *global = dlsym(RTLD_DEFAULT, name);
+  Dl_info owner;
+  if (!global || !dladdr(global, &owner)) return dlsym(handle, name);
+  const char *slash = strrchr(owner.dli_fname, '/');
+  bool is_of_family = strncmp(slash ? slash + 1 : owner.dli_fname, file, strcspn(file, ".")) == 0;
+  return is_of_family ? dlsym(handle, name) : global;
+}
+
+static weft_status_t load(const weft_shared_library_t *library, void **out_handle) {
+  WEFT_TRY(open_file(library->file, build_folders, library->remedy, out_handle));
+  for (const weft_import_t *import = library->imports; import < library->imports + library->import_count; import++) {
+    void *function = find_function(*out_handle, library->file, import->name);
+    WEFT_REQUIRE(function, WEFT_ERROR_NO_DEVICE, "%s lacks %s: %s", library->file, import->name, library->remedy);
+    memcpy(import->pointer, &function, sizeof function);
+  }
+  return WEFT_OK;
+}
+
+weft_status_t weft_shared_library_load(const weft_shared_library_t *library) {
+  return load(library, &(void *){NULL});
+}
+
+// NVRTC opens its builtins by name alone, and does not look beside itself. It does find them if they are loaded.
+static weft_status_t load_nvrtc(void) {
+  void *handle;
+  WEFT_TRY(load(&nvrtc, &handle));
+  int major = 0;
+  int minor = 0;
+  WEFT_REQUIRE(dlinfo(handle, RTLD_DI_ORIGIN, nvrtc_folder) == 0 && nvrtcVersion(&major, &minor) == NVRTC_SUCCESS,
+               WEFT_ERROR_NO_DEVICE, "%s does not work: %s", nvrtc.file, nvrtc.remedy);
+  char builtins[64];
+  snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+  return open_file(builtins, (const char *[]){nvrtc_folder, NULL}, nvrtc.remedy, &handle);
+}
+
+static weft_status_t load_runtime(void) {
+  return weft_shared_library_load(&cudart);
+}
+
+// cuBLASLt is by far the slowest to load, so a lack of the others shows first.
+static weft_status_t load_libraries(void) {
+  WEFT_TRY(weft_shared_library_load(&cudnn));
+  WEFT_TRY(load_nvrtc());
+  return weft_shared_library_load(&cublaslt);
+}
+
+// A failure is not remembered, as the application may yet load the library itself.
+static weft_status_t load_once(bool *is_loaded, weft_status_t (*load_them)(void)) {
+  pthread_mutex_lock(&lock);
+  weft_status_t status = *is_loaded ? WEFT_OK : load_them();
+  *is_loaded = status == WEFT_OK;
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+weft_status_t weft_load_cuda_runtime(void) {
+  return load_once(&has_runtime, load_runtime);
+}
+
+weft_status_t weft_load_cuda_libraries(void) {
+  return load_once(&has_libraries, load_libraries);
+}
+
+bool weft_driver_is_installed(void) {
+  return dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
+}
+
+const char *weft_nvrtc_folder(void) {
+  return nvrtc_folder;
+}

@@ -1,0 +1,62 @@
+# Finds CUDA and cuDNN, and adds the CUDA back end to the library, which takes only their headers and loads them at run time.
+set(WEFT_CUDA_ROOT "" CACHE PATH "A CUDA 13 toolkit to use before .deps/, $CUDA_HOME and /usr/local/cuda")
+
+# Libraries are sought by their versioned names: that rules out other releases, and wheels have no others.
+function(weft_require_cuda command variable file)
+  cmake_language(CALL ${command} ${variable} ${file} ${ARGN} PATH_SUFFIXES include lib64 lib)
+  if(NOT ${variable})
+    message(FATAL_ERROR "weft needs CUDA 13 and cuDNN 9, and ${file} was not found. Run `make deps` to fetch "
+                        "them into .deps/, or pass -DWEFT_CUDA_ROOT=<toolkit>. -DWEFT_CUDA=OFF builds for the CPU alone.")
+  endif()
+endfunction()
+
+set(wheels ${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia)
+weft_require_cuda(find_library WEFT_cudart libcudart.so.13 NO_DEFAULT_PATH
+                  HINTS ${WEFT_CUDA_ROOT} ${wheels}/cu13 $ENV{CUDA_HOME} /usr/local/cuda)
+
+# The rest comes from the runtime's own toolkit. Only cuDNN, which is packaged apart, may be elsewhere.
+cmake_path(GET WEFT_cudart PARENT_PATH cuda_libraries)
+cmake_path(GET cuda_libraries PARENT_PATH cuda_root)
+cmake_path(REPLACE_FILENAME cuda_root cudnn OUTPUT_VARIABLE cudnn_wheel)
+weft_require_cuda(find_path WEFT_CUDA_INCLUDE cuda_runtime_api.h HINTS ${cuda_root} NO_DEFAULT_PATH)
+weft_require_cuda(find_library WEFT_cublasLt libcublasLt.so.13 HINTS ${cuda_root} NO_DEFAULT_PATH)
+weft_require_cuda(find_library WEFT_nvrtc libnvrtc.so.13 HINTS ${cuda_root} NO_DEFAULT_PATH)
+weft_require_cuda(find_path WEFT_CUPTI_INCLUDE cupti.h HINTS ${cuda_root} ${cuda_root}/extras/CUPTI NO_DEFAULT_PATH)
+weft_require_cuda(find_path WEFT_CUDNN_INCLUDE cudnn.h HINTS ${cuda_root} ${cudnn_wheel})
+weft_require_cuda(find_library WEFT_cudnn libcudnn.so.9 HINTS ${cuda_root} ${cudnn_wheel})
+
+# The loader looks in these folders first. They play the part of an RPATH, so CMake's switches for that drop them.
+cmake_path(GET WEFT_cudnn PARENT_PATH cudnn_libraries)
+set(cuda_folders ${cuda_libraries} ${cudnn_libraries})
+list(REMOVE_DUPLICATES cuda_folders)
+list(REMOVE_ITEM cuda_folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+if(CMAKE_SKIP_RPATH OR CMAKE_SKIP_INSTALL_RPATH)
+  set(cuda_folders "")
+endif()
+list(TRANSFORM cuda_folders REPLACE "(.+)" "\"\\1\"," OUTPUT_VARIABLE folder_strings)
+list(JOIN folder_strings "" folder_strings)
+set_source_files_properties(capture/driver/loader.c PROPERTIES COMPILE_DEFINITIONS "WEFT_CUDA_FOLDERS=${folder_strings}")
+
+# Each function that imports.h lists becomes a macro for its pointer.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS capture/driver/imports.h)
+file(READ capture/driver/imports.h imports)
+string(REGEX MATCHALL " X\\([A-Za-z0-9_]+\\)" imports "${imports}")
+list(TRANSFORM imports REPLACE " X.(.+).$" "#define \\1 weft_import_\\1\n")
+list(JOIN imports "" imports)
+file(CONFIGURE OUTPUT generated/cuda/import_macros.h CONTENT "${imports}")
+
+file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS capture/*.cuh ops/*.cuh)
+weft_embed(embedded_sources ${device_sources})
+set(cuda_includes ${WEFT_CUDA_INCLUDE} ${WEFT_CUDNN_INCLUDE} ${WEFT_CUPTI_INCLUDE} ${PROJECT_BINARY_DIR}/generated/cuda)
+target_sources(weft PRIVATE ${cuda_sources} ${embedded_sources})
+target_include_directories(weft SYSTEM PRIVATE ${cuda_includes})
+target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
+
+# For the benchmarks and tests, which make calls of their own: weft::cudart is the runtime, and weft::cuda is everything.
+add_library(weft::cudart INTERFACE IMPORTED)
+target_include_directories(weft::cudart INTERFACE ${cuda_includes})
+target_link_libraries(weft::cudart INTERFACE ${WEFT_cudart})
+add_library(weft::cuda INTERFACE IMPORTED)
+target_link_libraries(weft::cuda INTERFACE weft::cudart ${WEFT_cublasLt} ${WEFT_nvrtc} ${WEFT_cudnn})
+# NVRTC opens its builtins by name at run time. A program's RPATH serves that search; its RUNPATH does not.
+target_link_options(weft::cuda INTERFACE LINKER:--disable-new-dtags)
