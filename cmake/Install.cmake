@@ -36,7 +36,9 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 # Only a GPU needs CUDA, and it need not come from a package.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-cudart-13-0, cuda-nvrtc-13-0, libcublas-13-0, libcudnn9-cuda-13")
+if(WEFT_CUDA)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-cudart-13-0, cuda-nvrtc-13-0, libcublas-13-0, libcudnn9-cuda-13")
+endif()
 # Linking the archive takes these.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libssl-dev, libjansson-dev, libcbor-dev, libprotobuf-c-dev, libmsgpack-c-dev | libmsgpack-dev")

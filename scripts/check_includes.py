@@ -49,9 +49,9 @@ stack("include", "cli", "common verbs train .")
 # The files of ops/ that belong to a back end may also include that back end, and whatever it may.
 CUDA_FILES = ("ops/cuda.c", "ops/*_cuda.c")
 BACK_END_FILES = {
-    "capture": (*CUDA_FILES, "ops/table.c"),
+    "capture": (*CUDA_FILES, "ops/backends.c"),
     "capture/device": ("ops/*.cuh",),
-    "runtime/cpu": ("ops/cpu.c", "ops/*_cpu.c", "ops/*_onednn.c", "ops/*_simd.c", "ops/table.c"),
+    "runtime/cpu": ("ops/cpu.c", "ops/*_cpu.c", "ops/*_onednn.c", "ops/*_simd.c", "ops/backends.c"),
 }
 
 

@@ -1,4 +1,4 @@
-// What an engine needs of a device. ops/table.c lists the back ends.
+// What an engine needs of a device. ops/backends.c lists the back ends.
 #pragma once
 
 #include "runtime/backend/target.h"

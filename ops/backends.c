@@ -1,0 +1,24 @@
+// The back ends that this build has.
+#include "ops/cpu.h"
+#include "runtime/reference/backend.h"
+
+// Wherever it can, the reference runs the plans that a GPU would, so that it is the oracle for them.
+#if WEFT_CUDA
+#include "capture/backend.h"
+#include "ops/cuda.h"
+#define REFERENCE_TARGET weft_cuda_target
+#else
+#define REFERENCE_TARGET weft_cpu_target
+#endif
+
+static const weft_device_kind_t kinds[] = {
+#if WEFT_CUDA
+    {WEFT_DEVICE_CUDA, "cuda", &weft_cuda_backend, &weft_cuda_target},
+#endif
+    {WEFT_DEVICE_CPU, "cpu", &weft_reference_backend, &REFERENCE_TARGET},
+    {WEFT_DEVICE_REFERENCE, "reference", &weft_reference_backend, &REFERENCE_TARGET},
+};
+
+const weft_device_kind_t *weft_device_kind_at(size_t index) {
+  return index < WEFT_COUNT(kinds) ? &kinds[index] : NULL;
+}

@@ -1,0 +1,21 @@
+// How the CPU runs each op: by its reference, which takes any layout unless it hands memory to the application.
+#include "ops/cpu.h"
+
+#include "runtime/ir/graph/builtin.h"
+
+static const weft_support_t supports[] = {
+    {&weft_op_probe, .layout = WEFT_WHOLE_OPERANDS},
+    {.traits = WEFT_OP_STRUCTURED | WEFT_OP_CUSTOM, .layout = WEFT_WHOLE_OPERANDS},
+    {0},
+};
+
+const weft_target_t weft_cpu_target = {
+    .supports = supports,
+    .costs = {.library_call_ns = 1000,
+              .kernel_ns = 100,
+              .crossing_ns = 1000,
+              .bytes_per_ns = 10,
+              .half_work_per_ns = 10,
+              .float_work_per_ns = 10},
+    .default_lanes = 1,
+};
