@@ -26,7 +26,8 @@ include(cmake/Embed.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS runtime/*.c ops/*.c)
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS capture/*.c ops/cuda.c ops/*_cuda.c)
-list(REMOVE_ITEM library_sources ${cuda_sources})
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS runtime/*_simd.c ops/*_simd.c)
+list(REMOVE_ITEM library_sources ${cuda_sources} ${simd_sources})
 
 add_library(weft STATIC ${library_sources})
 add_library(weft::weft ALIAS weft)
@@ -42,6 +43,7 @@ set_source_files_properties(ops/backends.c PROPERTIES COMPILE_DEFINITIONS WEFT_C
 if(WEFT_CUDA)
   include(cmake/Cuda.cmake)
 endif()
+include(cmake/Cpu.cmake)
 include(cmake/Formats.cmake)
 include(cmake/Exports.cmake)
 

@@ -68,9 +68,12 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
                weft_last_error());
   WEFT_TRY(weft_programs_identify(&gpu->programs));
   WEFT_TRY(open_libraries(gpu));
-  *out_info = (weft_device_info_t){WEFT_DEVICE_CUDA,           gpu->name,         capability,
-                                   (uint32_t)driver,           (uint32_t)runtime, (uint32_t)cublasLtGetVersion(),
-                                   (uint32_t)cudnnGetVersion()};
+  *out_info = (weft_device_info_t){.name = gpu->name,
+                                   .compute_capability = capability,
+                                   .driver_version = (uint32_t)driver,
+                                   .runtime_version = (uint32_t)runtime,
+                                   .cublaslt_version = (uint32_t)cublasLtGetVersion(),
+                                   .cudnn_version = (uint32_t)cudnnGetVersion()};
   return WEFT_OK;
 }
 

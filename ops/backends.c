@@ -1,5 +1,6 @@
 // The back ends that this build has.
-#include "ops/cpu.h"
+#include "ops/plain.h"
+#include "runtime/cpu/backend.h"
 #include "runtime/reference/backend.h"
 
 // Wherever it can, the reference runs the plans that a GPU would, so that it is the oracle for them.
@@ -8,14 +9,14 @@
 #include "ops/cuda.h"
 #define REFERENCE_TARGET weft_cuda_target
 #else
-#define REFERENCE_TARGET weft_cpu_target
+#define REFERENCE_TARGET weft_plain_target
 #endif
 
 static const weft_device_kind_t kinds[] = {
 #if WEFT_CUDA
     {WEFT_DEVICE_CUDA, "cuda", &weft_cuda_backend, &weft_cuda_target},
 #endif
-    {WEFT_DEVICE_CPU, "cpu", &weft_reference_backend, &REFERENCE_TARGET},
+    {WEFT_DEVICE_CPU, "cpu", &weft_cpu_backend, &weft_cpu_target},
     {WEFT_DEVICE_REFERENCE, "reference", &weft_reference_backend, &REFERENCE_TARGET},
 };
 

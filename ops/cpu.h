@@ -1,6 +1,50 @@
-// What plans for the CPU are made for.
+// The CPU back end's lowerings and rules, each of which is defined with its op, once for every instruction set.
 #pragma once
 
-#include "runtime/backend/target.h"
+#include "runtime/cpu/vector.h"
 
-extern const weft_target_t weft_cpu_target;
+#define WEFT_DECLARE_LOWERING(name) extern const weft_lowering_t name WEFT_SIMD(name)
+#define WEFT_DECLARE_ACCEPTS(name) \
+  bool name(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) WEFT_SIMD(name)
+#define WEFT_DECLARE_TEST(name) bool name(const weft_ir_node_t *node) WEFT_SIMD(name)
+#define WEFT_DECLARE_PACK(name)                                                                                \
+  weft_ir_value_t *name(weft_graph_t *graph, const weft_ir_node_t *node, const weft_engine_options_t *options) \
+      WEFT_SIMD(name)
+
+WEFT_DECLARE_LOWERING(weft_attention_by_heads);
+WEFT_DECLARE_LOWERING(weft_concat_by_blocks);
+WEFT_DECLARE_LOWERING(weft_conv_by_channels);
+WEFT_DECLARE_LOWERING(weft_conv_by_panels);
+WEFT_DECLARE_LOWERING(weft_conv_by_winograd);
+WEFT_DECLARE_LOWERING(weft_elementwise_by_blocks);
+WEFT_DECLARE_LOWERING(weft_gather_by_rows);
+WEFT_DECLARE_LOWERING(weft_norm_by_rows);
+WEFT_DECLARE_LOWERING(weft_pack_by_panels);
+WEFT_DECLARE_LOWERING(weft_pack_by_winograd);
+WEFT_DECLARE_LOWERING(weft_pool_by_lines);
+WEFT_DECLARE_LOWERING(weft_product_by_panels);
+WEFT_DECLARE_LOWERING(weft_reduce_by_strips);
+WEFT_DECLARE_LOWERING(weft_resample_by_rows);
+WEFT_DECLARE_LOWERING(weft_scan_by_lines);
+WEFT_DECLARE_LOWERING(weft_scatter_by_rows);
+WEFT_DECLARE_LOWERING(weft_softmax_by_rows);
+
+WEFT_DECLARE_ACCEPTS(weft_attention_cpu_accepts);
+WEFT_DECLARE_ACCEPTS(weft_conv_cpu_accepts);
+WEFT_DECLARE_ACCEPTS(weft_product_cpu_accepts);
+WEFT_DECLARE_ACCEPTS(weft_softmax_cpu_accepts);
+
+WEFT_DECLARE_TEST(weft_attention_cpu_decomposes);
+WEFT_DECLARE_TEST(weft_conv_is_depthwise);
+
+WEFT_DECLARE_PACK(weft_conv_cpu_pack);
+WEFT_DECLARE_PACK(weft_product_cpu_pack);
+
+weft_order_t weft_conv_cpu_order(const weft_ir_node_t *node, uint32_t operand) WEFT_SIMD(weft_conv_cpu_order);
+
+// NULL for a convolution that Winograd's method does not suit.
+weft_ir_value_t *weft_conv_winograd_pack(weft_graph_t *graph, const weft_ir_node_t *node)
+    WEFT_SIMD(weft_conv_winograd_pack);
+
+// A fit: input 1 is packed in panels.
+weft_fit_t weft_fit_panels(const weft_ir_node_t *node, const weft_target_t *target) WEFT_SIMD(weft_fit_panels);

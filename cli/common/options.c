@@ -55,6 +55,13 @@ static bool parse_kernels(command_t *command, const char *text) {
   return kernels >= 0;
 }
 
+static bool parse_threads(command_t *command, const char *text) {
+  int64_t threads;
+  if (!parse_number(text, 1, WEFT_MAX_THREADS, &threads)) return false;
+  command->engine.threads = (uint64_t)threads;
+  return true;
+}
+
 static bool parse_lanes(command_t *command, const char *text) {
   int64_t lanes;
   if (!parse_number(text, 1, WEFT_MAX_LANES, &lanes)) return false;
@@ -268,6 +275,8 @@ static const struct option_entry {
     {"precision", OPTIONS_ENGINE, "how float32 work is done", "model|tf32|fp16|bf16", parse_precision, 0},
     {"kernels", OPTIONS_ENGINE, "library: never replace a library call", "auto|library", parse_kernels, 0},
     {"lanes", OPTIONS_ENGINE, "the most branches that overlap: 1 to 32", "N", parse_lanes, 0},
+    {"threads", OPTIONS_ENGINE, "the most threads on the CPU: 1 to 256; by default one for each core", "N",
+     parse_threads, 0},
     {"cache", OPTIONS_ENGINE | OPTIONS_VERIFY, "where kernels and tuning results are kept", "DIR|off", parse_cache, 0},
     {"no-optimize", OPTIONS_ENGINE, "no fusion or simplification", FLAG(unoptimized)},
 };

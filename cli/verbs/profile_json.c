@@ -6,7 +6,7 @@
 #include "verbs/profile.h"
 
 const char *profiled_library(const job_t *job, const weft_step_info_t *step) {
-  return weft_engine_device(job->engine)->device == WEFT_DEVICE_CUDA ? step->library : "cpu";
+  return weft_engine_device(job->engine)->device == WEFT_DEVICE_REFERENCE ? "reference" : step->library;
 }
 
 static json_t *microseconds(double nanoseconds) {

@@ -31,6 +31,7 @@ typedef enum weft_kernels {
 } weft_kernels_t;
 
 enum { WEFT_MAX_LANES = 32 };
+enum { WEFT_MAX_THREADS = 256 };
 
 typedef struct weft_engine_options {
   uint32_t struct_size; /**< Set by WEFT_ENGINE_OPTIONS_INIT. */
@@ -49,6 +50,9 @@ typedef struct weft_engine_options {
   uint64_t tune_every_shape;
   /** Not 0: weft_session_prepare() fails instead of compiling or building for shapes that are no bucket's. */
   uint64_t buckets_only;
+  /** The most threads that a launch on the CPU uses, the caller's included. 0: as many as the process has cores. At
+   * most WEFT_MAX_THREADS. */
+  uint64_t threads;
 } weft_engine_options_t;
 
 #define WEFT_ENGINE_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_engine_options_t)
@@ -74,13 +78,14 @@ WEFT_API const weft_graph_t *weft_engine_graph(const weft_engine_t *engine);
 
 /** Belongs to the engine. Grows only at the end. */
 typedef struct weft_device_info {
-  weft_device_t device;        /**< CUDA or CPU. */
-  const char *name;            /**< Such as "NVIDIA H200", or "CPU". */
+  weft_device_t device;        /**< Never AUTO. */
+  const char *name;            /**< Such as "NVIDIA H200", or "CPU (AVX2)". */
   uint32_t compute_capability; /**< 90 for sm_90. This and the versions are 0 on the CPU. */
   uint32_t driver_version;     /**< Each as its library reports it. */
   uint32_t runtime_version;
   uint32_t cublaslt_version;
   uint32_t cudnn_version;
+  uint64_t threads; /**< The most that a launch uses on the CPU; 0 on other devices. */
 } weft_device_info_t;
 
 WEFT_API const weft_device_info_t *weft_engine_device(const weft_engine_t *engine);

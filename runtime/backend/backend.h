@@ -54,6 +54,10 @@ typedef struct weft_backend {
   // Changes the target of its kind of device into that of this one.
   void (*adapt)(void *device, weft_target_t *target);
 
+  // Optional. Computes a laid-out node on host memory, as weft_evaluate_node() does but faster: for preparing
+  // constants.
+  weft_status_t (*evaluate)(void *device, const weft_ir_node_t *node, const weft_array_t *operands);
+
   weft_status_t (*allocate)(void *device, size_t bytes, void **out_memory);
   void (*release)(void *device, void *memory);  // No work that uses it may be in flight.
 

@@ -24,3 +24,17 @@ bool weft_layout_is_whole(const weft_ir_node_t *node, uint32_t operand, const we
   (void)node, (void)operand;
   return !layout->offset && weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
 }
+
+// Where the options ask for libraries, a generated candidate ranks with the last resorts.
+const weft_lowering_t *weft_target_first_lowering(const weft_target_t *target, const weft_engine_options_t *options,
+                                                  const weft_ir_node_t *node) {
+  bool prefers_libraries = options->kernels == WEFT_KERNELS_LIBRARY || options->unoptimized;
+  const weft_lowering_t *last_resort = NULL;
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    const weft_lowering_t *lowering = weft_target_lowering(target, node, i);
+    weft_fit_t fit = weft_lowering_fit(lowering, node, target);
+    if (fit == WEFT_FIT_CANDIDATE && (weft_lowering_is_library(lowering) || !prefers_libraries)) return lowering;
+    if (fit != WEFT_FIT_NONE && !last_resort) last_resort = lowering;
+  }
+  return last_resort;
+}

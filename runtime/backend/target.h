@@ -28,6 +28,9 @@ typedef struct weft_support {
   weft_layout_rule_t layout;                             // Zeroed: any layout will do.
   // For an op with an expansion that is not a composite: whether this node must run expanded.
   bool (*decomposes)(const weft_ir_node_t *node);
+  bool widens;  // Its lowerings take float32 but no 16-bit floats, so casts go around such a node.
+  // Optional. Input 1 in the form that the lowerings read, added to the graph of the node's inputs; NULL to leave it.
+  weft_ir_value_t *(*pack)(weft_graph_t *graph, const weft_ir_node_t *node, const weft_engine_options_t *options);
 } weft_support_t;
 
 // Round figures, in nanoseconds. They only have to rank steps; a device replaces those that it times.
@@ -37,8 +40,8 @@ typedef struct weft_costs {
   double bytes_per_ns, half_work_per_ns, float_work_per_ns;
 } weft_costs_t;
 
-// The optional passes that gain only on some devices.
-enum { WEFT_WANTS_SPLIT_SUMS = 1 << 0, WEFT_WANTS_EDGE_CASTS = 1 << 1 };
+// The passes that only some devices want.
+enum { WEFT_WANTS_SPLIT_SUMS = 1 << 0, WEFT_WANTS_EDGE_CASTS = 1 << 1, WEFT_WANTS_PACKING = 1 << 2 };
 
 struct weft_target {
   // The first row that matches an op is that op's. The last has neither an op nor traits, and serves all others.
@@ -63,6 +66,10 @@ static inline const weft_lowering_t *weft_target_lowering(const weft_target_t *t
                                                           int index) {
   return weft_target_support(target, node->op)->lowerings[index];
 }
+
+// The lowering that a node gets when nothing is measured. NULL if none fits.
+const weft_lowering_t *weft_target_first_lowering(const weft_target_t *target, const weft_engine_options_t *options,
+                                                  const weft_ir_node_t *node);
 
 // The node can work on an operand that lies so.
 bool weft_target_accepts(const weft_target_t *target, const weft_ir_node_t *node, uint32_t operand,

@@ -5,6 +5,8 @@
 #include "runtime/base/error.h"
 #include "weft/context.h"
 
+enum { WEFT_CACHE_LINE = 64 };
+
 void *weft_allocate(const weft_context_t *context, size_t count, size_t size);
 void weft_release(const weft_context_t *context, void *memory);
 

@@ -4,6 +4,8 @@
 #include "runtime/ir/build/evaluate.h"
 
 typedef struct computation {
+  const weft_backend_t *backend;
+  void *device;
   weft_pool_t pool;
   weft_table_t storages;  // From the id of a computed value to its memory.
   WEFT_LIST(const weft_ir_node_t *) nodes;
@@ -35,7 +37,8 @@ static weft_status_t compute(computation_t *self, const weft_ir_node_t *node) {
     const weft_ir_value_t *value = weft_operand(node, i);
     if (value) operands[i] = (weft_array_t){value->view->layout, storage_of(self, value->view->base)};
   }
-  weft_status_t status = weft_evaluate_node(node, operands, operands + node->input_count);
+  weft_status_t status = self->backend->evaluate ? self->backend->evaluate(self->device, node, operands)
+                                                 : weft_evaluate_node(node, operands, operands + node->input_count);
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", weft_node_label(node).text, weft_last_error());
 }
 
@@ -52,12 +55,13 @@ static weft_status_t compute_all(computation_t *self, const weft_ir_value_t *con
   return WEFT_OK;
 }
 
-weft_status_t weft_compute_constant(const weft_ir_value_t *constant, weft_blob_t **out_blob) {
+weft_status_t weft_compute_constant(const weft_backend_t *backend, void *device, const weft_ir_value_t *constant,
+                                    weft_blob_t **out_blob) {
   if (constant->blob) {
     *out_blob = weft_blob_retain(constant->blob);
     return WEFT_OK;
   }
-  computation_t self = {.pool = {.context = constant->producer->graph->pool.context}};
+  computation_t self = {backend, device, .pool = {.context = constant->producer->graph->pool.context}};
   self.storages.pool = &self.pool;
   WEFT_CHECK_MEMORY(*out_blob = weft_blob_create(self.pool.context, weft_type_bytes(&constant->type)));
   weft_status_t status = compute_all(&self, constant, (*out_blob)->data);

@@ -56,7 +56,7 @@ static weft_status_t upload(weft_engine_t *engine, void *queue, const weft_ir_va
     constant->memory = constant->borrowed->data;
     return WEFT_OK;
   }
-  WEFT_TRY(weft_compute_constant(value, &constant->blob));
+  WEFT_TRY(weft_compute_constant(engine->backend, engine->device, value, &constant->blob));
   if (engine->backend->shares_host_memory) {
     constant->memory = constant->blob->data;
     return WEFT_OK;

@@ -62,7 +62,7 @@ static weft_status_t compute_own(refresh_t *self, const weft_plan_t *plan, weft_
     WEFT_CHECK_MEMORY(weft_table_put_pointer(&self->constants, constants[i], constants[i]) &&
                       WEFT_PUSH(&self->pool, self->uploads, ((upload_t){.constant = constants[i], .bytes = bytes})));
     upload_t *upload = &self->uploads.items[self->uploads.count - 1];
-    WEFT_TRY(weft_compute_constant(value, &upload->contents));
+    WEFT_TRY(weft_compute_constant(self->engine->backend, self->engine->device, value, &upload->contents));
     if (constants[i]->borrowed && !constants[i]->blob)
       WEFT_CHECK_MEMORY(upload->new_blob = weft_blob_create(self->pool.context, bytes));
   }

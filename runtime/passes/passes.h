@@ -7,7 +7,7 @@ extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft
     weft_pass_fuse_norm, weft_pass_fuse_attention, weft_pass_fuse_rotary, weft_pass_merge_rotations,
     weft_pass_fold_batch_norm, weft_pass_fuse_residual_norm, weft_pass_fuse_epilogue, weft_pass_fuse_gates,
     weft_pass_fuse_edge_casts, weft_pass_fuse_siblings, weft_pass_precision, weft_pass_decompose, weft_pass_fuse_casts,
-    weft_pass_fuse_chains, weft_pass_split_sums, weft_pass_layout;
+    weft_pass_fuse_chains, weft_pass_split_sums, weft_pass_pack, weft_pass_layout;
 
 // These leave fewer nodes, or smaller ones.
 extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fold_padding, weft_pass_hoist_activation,

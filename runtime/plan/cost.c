@@ -4,19 +4,6 @@
 
 #include "runtime/plan/plan.h"
 
-// Where the options ask for libraries, a generated candidate ranks with the last resorts.
-static const weft_lowering_t *first_lowering(const weft_plan_t *plan, const weft_ir_node_t *node) {
-  bool prefers_libraries = plan->options.kernels == WEFT_KERNELS_LIBRARY || plan->options.unoptimized;
-  const weft_lowering_t *last_resort = NULL;
-  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
-    weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
-    if (fit == WEFT_FIT_CANDIDATE && (weft_lowering_is_library(lowering) || !prefers_libraries)) return lowering;
-    if (fit != WEFT_FIT_NONE && !last_resort) last_resort = lowering;
-  }
-  return last_resort;
-}
-
 double weft_step_bytes(const weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
   double bytes = 0;
@@ -41,7 +28,7 @@ static double roofline_ns(const weft_costs_t *costs, const weft_step_t *step) {
 void weft_plan_estimate(weft_plan_t *plan) {
   const weft_costs_t *costs = &plan->target.costs;
   for (weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
-    step->lowering = first_lowering(plan, step->node);
+    step->lowering = weft_target_first_lowering(&plan->target, &plan->options, step->node);
     step->info.cost_ns = (weft_lowering_is_library(step->lowering) ? costs->library_call_ns : costs->kernel_ns) +
                          roofline_ns(costs, step);
   }

@@ -1,6 +1,8 @@
 // Compiling a plan stage by stage, and the public calls that read one.
 #include "runtime/plan/plan.h"
 
+#include <inttypes.h>
+
 #include "runtime/backend/backend.h"
 #include "runtime/ir/api/seal.h"
 #include "runtime/ir/graph/signature.h"
@@ -14,6 +16,8 @@ weft_status_t weft_options_resolve(const weft_engine_options_t *options, weft_en
                WEFT_ERROR_ARGUMENT, "the device, precision or kernels option is none of its constants");
   WEFT_REQUIRE(out_options->max_lanes <= WEFT_MAX_LANES, WEFT_ERROR_ARGUMENT, "%u lanes are more than %d",
                out_options->max_lanes, WEFT_MAX_LANES);
+  WEFT_REQUIRE(out_options->threads <= WEFT_MAX_THREADS, WEFT_ERROR_ARGUMENT, "%" PRIu64 " threads are more than %d",
+               out_options->threads, WEFT_MAX_THREADS);
   return WEFT_OK;
 }
 

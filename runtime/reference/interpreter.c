@@ -8,9 +8,19 @@
 #include "runtime/ir/build/region.h"
 #include "runtime/ir/graph/builtin.h"
 
+// A step as an executor takes it.
+typedef struct call {
+  const void *choice;  // NULL if the step is not the executor's.
+  void **operands;
+  void *workspace;
+} call_t;
+
 struct weft_runner {
   const weft_plan_t *plan;
+  const weft_executor_t *executor;
   void **slots;
+  call_t *calls;                                // By step.
+  bool is_located;                              // The calls have their addresses from the slots as they are.
   weft_runner_t *(*regions)[WEFT_MAX_REGIONS];  // By step.
   weft_array_t *operands;                       // Room for any one step's.
   uint32_t *order;
@@ -18,11 +28,14 @@ struct weft_runner {
   uint64_t random;
 };
 
-weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, weft_pool_t *pool) {
+weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, const weft_executor_t *executor,
+                                  weft_pool_t *pool) {
   size_t count = plan->info.step_count;
   uint32_t most = 0;
   for (size_t i = 0; i < count; i++) most = WEFT_MAX(most, weft_operand_count(plan->steps[i].node));
   weft_runner_t runner = {.plan = plan,
+                          .executor = executor,
+                          .calls = WEFT_NEW(pool, call_t, count),
                           .slots = weft_pool_copy(pool, slots, weft_plan_slot_count(plan), sizeof *slots),
                           .regions = weft_pool_allocate(pool, count, sizeof *runner.regions),
                           .operands = WEFT_NEW(pool, weft_array_t, most),
@@ -32,9 +45,11 @@ weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, w
   for (uint32_t i = 0; !pool->failed && i < count; i++) {
     const weft_step_t *step = &plan->steps[i];
     runner.order[i] = i;
+    if (executor && step->choice)
+      runner.calls[i] = (call_t){step->choice, .operands = WEFT_NEW(pool, void *, weft_operand_count(step->node))};
     for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {
       void **inner = weft_region_slots(plan, slots, step, r, pool);
-      if (inner) runner.regions[i][r] = weft_runner_create(step->regions[r], inner, pool);
+      if (inner) runner.regions[i][r] = weft_runner_create(step->regions[r], inner, executor, pool);
     }
   }
   return pool->failed ? NULL : weft_pool_copy(pool, &runner, 1, sizeof runner);
@@ -42,10 +57,12 @@ weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, w
 
 void weft_runner_point(weft_runner_t *runner, void *const *addresses) {
   memcpy(runner->slots, addresses, weft_plan_constant_slot(runner->plan, 0) * sizeof *addresses);
+  runner->is_located = false;
 }
 
 void weft_runner_follow(weft_runner_t *runner, void *const *constants) {
   const weft_plan_t *plan = runner->plan;
+  runner->is_located = false;
   for (size_t i = 0; i < plan->own_constant_count; i++) runner->slots[weft_plan_constant_slot(plan, i)] = constants[i];
   for (size_t s = 0; s < plan->info.step_count; s++) {
     const weft_step_t *step = &plan->steps[s];
@@ -58,6 +75,23 @@ void weft_runner_follow(weft_runner_t *runner, void *const *constants) {
     }
   }
 }
+
+static void locate_calls(weft_runner_t *self) {
+  for (size_t s = 0; s < self->plan->info.step_count; s++) {
+    const weft_step_t *step = &self->plan->steps[s];
+    call_t *call = &self->calls[s];
+    if (!call->choice) continue;
+    call->workspace = weft_step_workspace(self->plan, self->slots, step);
+    for (uint32_t i = 0; i < weft_operand_count(step->node); i++) {
+      if (!weft_step_storage(step, i)) continue;
+      const weft_ir_value_t *value = weft_operand(step->node, i);
+      call->operands[i] = weft_layout_start(&value->view->layout, weft_plan_storage(self->plan, self->slots, value));
+    }
+  }
+  self->is_located = true;
+}
+
+static weft_status_t replay(weft_runner_t *runner, weft_timeline_t *timeline, uint32_t number);
 
 static bool is_ready(const weft_runner_t *self, size_t index) {
   const weft_step_info_t *info = &self->plan->steps[index].info;
@@ -98,7 +132,7 @@ static weft_status_t evaluate_step(weft_runner_t *self, const weft_step_t *step)
 static weft_status_t run_loop(weft_runner_t *self, const weft_ir_node_t *node, weft_runner_t *body) {
   const uint8_t *condition = weft_plan_storage(self->plan, self->slots, node->inputs[0]);
   while (*condition) {
-    WEFT_TRY(weft_runner_run(body));
+    WEFT_TRY(replay(body, NULL, 0));
     for (uint32_t i = 0; i < node->output_count; i++) {
       memcpy(weft_plan_storage(self->plan, self->slots, node->inputs[i]),
              body->slots[weft_plan_output_slot(body->plan, i)], weft_type_bytes(&node->inputs[i]->type));
@@ -108,6 +142,8 @@ static weft_status_t run_loop(weft_runner_t *self, const weft_ir_node_t *node, w
 }
 
 static weft_status_t run_step(weft_runner_t *self, uint32_t index) {
+  const call_t *call = &self->calls[index];
+  if (call->choice && self->executor->run(call->choice, call->operands, call->workspace)) return WEFT_OK;
   const weft_step_t *step = &self->plan->steps[index];
   const weft_ir_node_t *node = step->node;
   if (!step->regions[0]) return evaluate_step(self, step);
@@ -115,7 +151,7 @@ static weft_status_t run_step(weft_runner_t *self, uint32_t index) {
   bool takes_second =
       node->op == &weft_op_if && !*(const uint8_t *)weft_plan_storage(self->plan, self->slots, node->inputs[0]);
   weft_runner_t *region = self->regions[index][takes_second];
-  return region ? weft_runner_run(region) : WEFT_OK;
+  return region ? replay(region, NULL, 0) : WEFT_OK;
 }
 
 static uint64_t nanoseconds_now(void) {
@@ -125,8 +161,9 @@ static uint64_t nanoseconds_now(void) {
 }
 
 // `timeline` may be NULL.
-static weft_status_t run_steps(weft_runner_t *runner, weft_timeline_t *timeline, uint32_t replay) {
+static weft_status_t replay(weft_runner_t *runner, weft_timeline_t *timeline, uint32_t number) {
   const weft_plan_t *plan = runner->plan;
+  if (!runner->is_located) locate_calls(runner);
   if (plan->options.shuffle_seed) {
     shuffle(runner);
     memset(runner->slots[WEFT_SLOT_ARENA], 0xff,
@@ -138,18 +175,25 @@ static weft_status_t run_steps(weft_runner_t *runner, weft_timeline_t *timeline,
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(plan->steps[runner->order[i]].node).text,
                  weft_last_error());
     if (!timeline) continue;
-    interval = (weft_interval_t){replay, runner->order[i], .start = interval.end, .end = nanoseconds_now()};
+    interval = (weft_interval_t){number, runner->order[i], .start = interval.end, .end = nanoseconds_now()};
     WEFT_CHECK_MEMORY(WEFT_PUSH(&timeline->pool, timeline->intervals, interval));
   }
   return WEFT_OK;
 }
 
+static weft_status_t launch(weft_runner_t *runner, weft_timeline_t *timeline, uint32_t number) {
+  if (runner->executor) runner->executor->begin();
+  weft_status_t status = replay(runner, timeline, number);
+  if (runner->executor) runner->executor->end();
+  return status;
+}
+
 weft_status_t weft_runner_run(weft_runner_t *runner) {
-  return run_steps(runner, NULL, 0);
+  return launch(runner, NULL, 0);
 }
 
 weft_status_t weft_runner_profile(weft_runner_t *runner, weft_timeline_t *timeline) {
   timeline->is_serial = true;
-  for (uint32_t replay = 0; replay < timeline->replay_count; replay++) WEFT_TRY(run_steps(runner, timeline, replay));
+  for (uint32_t number = 0; number < timeline->replay_count; number++) WEFT_TRY(launch(runner, timeline, number));
   return WEFT_OK;
 }

@@ -1,4 +1,4 @@
-// The CPU executor: it runs the very plan that a GPU would, step by step, through the ops' references.
+// Replays a plan on the host, step by step, through the ops' references or a back end's own kernels.
 #pragma once
 
 #include "runtime/backend/timeline.h"
@@ -6,8 +6,16 @@
 
 typedef struct weft_runner weft_runner_t;
 
-// Lies in `pool`. NULL when out of memory.
-weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, weft_pool_t *pool);
+// Runs the steps that have a `choice`.
+typedef struct weft_executor {
+  void (*begin)(void), (*end)(void);  // Around each replay.
+  // Each operand is the address of its first element. On false the reference runs the step, and so names the fault.
+  bool (*run)(const void *choice, void *const *operands, void *workspace);
+} weft_executor_t;
+
+// Lies in `pool`. NULL when out of memory. `executor` may be NULL.
+weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, const weft_executor_t *executor,
+                                  weft_pool_t *pool);
 
 weft_status_t weft_runner_run(weft_runner_t *runner);
 

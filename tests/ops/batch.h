@@ -30,6 +30,7 @@ void batch_expect_output(const batch_t *batch, weft_session_t *session, size_t i
 const op_family_t *op_families(void);
 
 // The bodies of a family's tests, whose argument is the family.
+void batch_test_cpu(const void *family);
 void batch_test_lowerings(const void *family);
 void batch_test_kernels_compile(const void *family);
 void batch_test_library_calls(const void *family);

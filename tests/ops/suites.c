@@ -1,4 +1,4 @@
-// Registers each family's tests, and holds those that need only the CPU.
+// Registers each family's tests, and holds those that need only the reference.
 #include "ops/cuda.h"
 #include "tests/ops/batch.h"
 
@@ -31,7 +31,7 @@ static void expect_error(const op_case_t *entry) {
   weft_graph_destroy(formulas.graph);
 }
 
-static void test_on_cpu(const void *argument) {
+static void test_on_reference(const void *argument) {
   const op_family_t *family = argument;
   batch_t batch = batch_create(family);
   expect_given_outputs(&batch, false);
@@ -45,7 +45,8 @@ static void test_on_cpu(const void *argument) {
 void op_family_register(op_family_t *family) {
   family->next = families;
   families = family;
-  test_register("ops", family->name, family->file, 1, test_on_cpu, family);
+  test_register("ops", family->name, family->file, 1, test_on_reference, family);
+  test_register("cpu_ops", family->name, family->file, 1, batch_test_cpu, family);
   test_register("gpu_ops", family->name, family->file, 1, batch_test_lowerings, family);
   test_register("op_kernels_compile", family->name, family->file, 1, batch_test_kernels_compile, family);
   test_register("op_library_calls", family->name, family->file, 1, batch_test_library_calls, family);

@@ -6,12 +6,12 @@
 #include "runtime/base/memory.h"
 
 weft_blob_t *weft_blob_create(const weft_context_t *context, size_t bytes) {
-  size_t header = weft_align(sizeof(weft_blob_t), _Alignof(max_align_t));
-  weft_blob_t *blob = weft_allocate(context, 1, header + bytes);
+  size_t alignment = bytes >= WEFT_CACHE_LINE ? WEFT_CACHE_LINE : _Alignof(max_align_t);
+  weft_blob_t *blob = weft_allocate(context, 1, sizeof *blob + alignment + bytes);
   if (!blob) return NULL;
   atomic_init(&blob->references, 1);
   blob->context = context;
-  blob->data = (char *)blob + header;
+  blob->data = (char *)(blob + 1) + -(uintptr_t)(blob + 1) % alignment;
   return blob;
 }
 

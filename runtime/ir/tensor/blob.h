@@ -14,7 +14,8 @@ typedef struct weft_blob {
   bool is_handle;
 } weft_blob_t;
 
-// Both give one reference, or NULL when out of memory. A new blob is zeroed.
+// Both give one reference, or NULL when out of memory. A new blob is zeroed, and starts on a cache line if it fills
+// one.
 weft_blob_t *weft_blob_create(const weft_context_t *context, size_t bytes);
 
 // Calls `release`, which may be NULL, when the last reference goes or this call fails.

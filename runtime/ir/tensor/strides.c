@@ -101,6 +101,11 @@ weft_loop_t weft_loop_across(const weft_layout_t *layouts, int32_t count, int32_
   return weft_loop_over(starts, count);
 }
 
+int64_t weft_loop_take_innermost(weft_loop_t *loop, int64_t *out_strides) {
+  for (int32_t i = 0; i < loop->count; i++) out_strides[i] = loop->rank ? loop->strides[loop->rank - 1][i] : 1;
+  return loop->rank ? loop->dims[--loop->rank] : 1;
+}
+
 int64_t weft_loop_size(const weft_loop_t *loop) {
   int64_t size = 1;
   for (int32_t axis = 0; axis < loop->rank; axis++) size *= loop->dims[axis];

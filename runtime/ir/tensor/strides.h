@@ -34,6 +34,11 @@ bool weft_layout_is_dense(const weft_layout_t *layout, weft_order_t order);
 // The same elements seen with a shape that they broadcast to.
 weft_layout_t weft_layout_broadcast(const weft_layout_t *layout, const weft_type_t *shape);
 
+// The address of the first element, given that of the storage.
+static inline void *weft_layout_start(const weft_layout_t *layout, void *storage) {
+  return (char *)storage + layout->offset * (int64_t)weft_dtype_size(layout->type.dtype);
+}
+
 // The largest power of two, up to 256 bytes, that divides the offset and every stride but unit ones.
 uint32_t weft_layout_alignment(const weft_layout_t *layout);
 
@@ -54,6 +59,9 @@ weft_loop_t weft_loop_over(const weft_layout_t *layouts, int32_t count);
 
 // A loop over the lines along one axis, for layouts that agree in all others. Gives each one's stride along it.
 weft_loop_t weft_loop_across(const weft_layout_t *layouts, int32_t count, int32_t axis, int64_t *out_strides);
+
+// Removes the innermost axis, and gives its size and each operand's stride along it. With no axis, all of those are 1.
+int64_t weft_loop_take_innermost(weft_loop_t *loop, int64_t *out_strides);
 
 int64_t weft_loop_size(const weft_loop_t *loop);
 

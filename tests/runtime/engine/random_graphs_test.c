@@ -32,7 +32,18 @@ TEST(random_graphs, agree_in_16_bits_within_rounding) {
   check_seeds(300, options, WEFT_COUNT(options));
 }
 
-TEST(gpu_random_graphs, agree_with_the_cpu) {
+TEST(random_graphs, agree_on_the_cpu_back_end) {
+  const weft_engine_options_t *options[] = {
+      TEST_OPTIONS(.device = WEFT_DEVICE_CPU),
+      TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .shuffle_seed = 1, .max_lanes = 2),
+      TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .precision = WEFT_PRECISION_FP16),
+      TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .precision = WEFT_PRECISION_BF16, .threads = 1),
+      TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .kernels = WEFT_KERNELS_LIBRARY),
+      TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .unoptimized = 1)};
+  check_seeds(600, options, WEFT_COUNT(options));
+}
+
+TEST(gpu_random_graphs, agree_with_the_reference) {
   if (!test_gpu_present()) return;
   const weft_engine_options_t *options[] = {
       TEST_OPTIONS(.device = WEFT_DEVICE_CUDA),

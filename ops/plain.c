@@ -1,5 +1,5 @@
-// How the CPU runs each op: by its reference, which takes any layout unless it hands memory to the application.
-#include "ops/cpu.h"
+// Each op runs by its reference, which takes any layout unless it hands memory to the application.
+#include "ops/plain.h"
 
 #include "runtime/ir/graph/builtin.h"
 
@@ -9,7 +9,7 @@ static const weft_support_t supports[] = {
     {0},
 };
 
-const weft_target_t weft_cpu_target = {
+const weft_target_t weft_plain_target = {
     .supports = supports,
     .costs = {.library_call_ns = 1000,
               .kernel_ns = 100,

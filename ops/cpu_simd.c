@@ -1,0 +1,54 @@
+// How the CPU back end runs each op.
+#include "ops/attention/attention.h"
+#include "ops/cpu.h"
+#include "ops/product/pack.h"
+#include "ops/window/taps.h"
+
+// For what no kernel takes: rare ops, effects, and most work on integers and doubles.
+static const weft_lowering_t reference = {.library = "reference", .kind = WEFT_LOWERING_NATIVE};
+
+static bool always(const weft_ir_node_t *node) {
+  (void)node;
+  return true;
+}
+
+#define ON_FLOATS(...) .lowerings = {__VA_ARGS__, &reference}, .widens = true
+#define POOL ON_FLOATS(&weft_pool_by_lines), .layout = {weft_window_order, weft_sliding_accepts}
+#define WHOLE .lowerings = {&reference}, .layout = WEFT_WHOLE_OPERANDS
+
+extern const weft_support_t weft_cpu_supports[] WEFT_SIMD(weft_cpu_supports);
+
+const weft_support_t weft_cpu_supports[] = {
+    {.traits = WEFT_OP_ELEMENTWISE, .lowerings = {&weft_elementwise_by_blocks}},
+    {&weft_op_chain, .lowerings = {&weft_elementwise_by_blocks}},
+    {&weft_op_product, ON_FLOATS(&weft_product_by_panels), .layout = {weft_order_row_major, weft_product_cpu_accepts},
+     .pack = weft_product_cpu_pack},
+    {&weft_op_conv, ON_FLOATS(&weft_conv_by_channels, &weft_conv_by_winograd, &weft_conv_by_panels),
+     .layout = {weft_conv_cpu_order, weft_conv_cpu_accepts}, .pack = weft_conv_cpu_pack},
+    {&weft_op_pack_panels, .lowerings = {&weft_pack_by_panels}},
+    {&weft_op_pack_winograd, .lowerings = {&weft_pack_by_winograd}, .layout = {.order = weft_order_row_major}},
+    {&weft_op_attention, ON_FLOATS(&weft_attention_by_heads),
+     .layout = {weft_attention_order, weft_attention_cpu_accepts}, .decomposes = weft_attention_cpu_decomposes},
+    {&weft_op_rotate, .lowerings = {&reference}, .decomposes = always},
+    {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows)},
+    {&weft_op_softmax, ON_FLOATS(&weft_softmax_by_rows), .layout = {weft_order_row_major, weft_softmax_cpu_accepts}},
+    {&weft_op_concat, .lowerings = {&weft_concat_by_blocks}},
+    {&weft_op_max_pool, POOL},
+    {&weft_op_average_pool, POOL},
+    {&weft_op_max_pool_indices, POOL},
+    {&weft_op_gather, .lowerings = {&weft_gather_by_rows}},
+    {&weft_op_gather_elements, .lowerings = {&weft_gather_by_rows}},
+    {&weft_op_gather_nd, .lowerings = {&weft_gather_by_rows}},
+    {&weft_op_reduce_sum, ON_FLOATS(&weft_reduce_by_strips)},
+    {&weft_op_reduce_mean, ON_FLOATS(&weft_reduce_by_strips)},
+    {&weft_op_reduce_prod, ON_FLOATS(&weft_reduce_by_strips)},
+    {&weft_op_reduce_max, ON_FLOATS(&weft_reduce_by_strips)},
+    {&weft_op_reduce_min, ON_FLOATS(&weft_reduce_by_strips)},
+    {&weft_op_resample, ON_FLOATS(&weft_resample_by_rows)},
+    {&weft_op_cumulative_sum, ON_FLOATS(&weft_scan_by_lines)},
+    {&weft_op_cumulative_product, ON_FLOATS(&weft_scan_by_lines)},
+    {&weft_op_scatter, .lowerings = {&weft_scatter_by_rows, &reference}},
+    {&weft_op_probe, WHOLE},
+    {.traits = WEFT_OP_STRUCTURED | WEFT_OP_CUSTOM, WHOLE},
+    {.lowerings = {&reference}},
+};
