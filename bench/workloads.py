@@ -11,7 +11,7 @@ import torchvision
 import transformers
 from torch import Tensor, nn
 
-from targets import BATCH, TOKENS
+from targets import BATCH, SQUARE, TOKENS
 
 IMAGE = (3, 224, 224)
 
@@ -36,7 +36,7 @@ class Workload:
         inputs = {name: x.half() if x.is_floating_point() else x for name, x in self.inputs.items()}
         return Workload(HalfBoundary(self.network).eval(), inputs)
 
-    def export(self, path: Path, any_length: bool = False) -> None:
+    def export(self, path: Path, any_length: bool = False, always_optimize: bool = False) -> None:
         """With `any_length`, the second axis of every input is left open."""
         shapes = torch.export.ShapesCollection()
         length = torch.export.Dim("length", max=512)
@@ -52,7 +52,7 @@ class Workload:
             else None,
             dynamo=True,
             # The exporter's own BatchNorm folding has given wrong models.
-            optimize=not self.is_convolutional,
+            optimize=always_optimize or not self.is_convolutional,
             external_data=False,
             verbose=False,
         )
@@ -84,7 +84,7 @@ class Towers(nn.Module):
 class HiddenStates(nn.Module):
     """An encoder whose mask is made additive by plain arithmetic, so that PyTorch can capture it."""
 
-    def __init__(self, model: transformers.BertModel) -> None:
+    def __init__(self, model: transformers.PreTrainedModel) -> None:
         super().__init__()
         self.model = model
 
@@ -128,6 +128,12 @@ def encoder(width: int, layers: int) -> Workload:
     return Workload(network, {"ids": ids, "mask": torch.ones_like(ids)})
 
 
+def distilbert() -> Workload:
+    ids = torch.randint(0, 30000, (1, TOKENS))
+    network = HiddenStates(transformers.DistilBertModel(transformers.DistilBertConfig()))
+    return Workload(network, {"ids": ids, "mask": torch.ones_like(ids)})
+
+
 def gpt2() -> Workload:
     ids = torch.randint(0, 30000, (1, TOKENS))
     return Workload(NextToken(transformers.GPT2LMHeadModel(transformers.GPT2Config())), {"ids": ids})
@@ -135,6 +141,23 @@ def gpt2() -> Workload:
 
 def classifier(name: str, **options: bool) -> Workload:
     return Workload(torchvision.models.get_model(name, **options), {"x": torch.randn(1, *IMAGE)})
+
+
+def convnext() -> Workload:
+    """Its blocks start scaled by 1e-6, which would hide an error in them."""
+    return Workload(torchvision.models.convnext_tiny(layer_scale=0.5), {"x": torch.randn(1, *IMAGE)})
+
+
+def vision_transformer() -> Workload:
+    """Its head starts at zero, which would hide an error anywhere."""
+    network = torchvision.models.vit_b_32()
+    network.heads.head.reset_parameters()
+    return Workload(network, {"x": torch.randn(1, *IMAGE)})
+
+
+def square() -> Workload:
+    """One large product, which runs as near to a processor's peak as anything does."""
+    return Workload(nn.Linear(SQUARE, SQUARE, bias=False), {"x": torch.randn(SQUARE, SQUARE)})
 
 
 ARCHITECTURES: dict[str, Callable[[], Workload]] = {
@@ -148,6 +171,19 @@ ARCHITECTURES: dict[str, Callable[[], Workload]] = {
     "mobilenet_v2": partial(classifier, "mobilenet_v2"),
 }
 
+# Only the comparison on the CPU runs these.
+OTHER_ARCHITECTURES: dict[str, Callable[[], Workload]] = {
+    "efficientnet_b0": partial(classifier, "efficientnet_b0"),
+    "mobilenet_v3_large": partial(classifier, "mobilenet_v3_large"),
+    "squeezenet1_1": partial(classifier, "squeezenet1_1"),
+    "densenet121": partial(classifier, "densenet121"),
+    "shufflenet_v2_x1_0": partial(classifier, "shufflenet_v2_x1_0"),
+    "resnext50_32x4d": partial(classifier, "resnext50_32x4d"),
+    "convnext_tiny": convnext,
+    "vit_b_32": vision_transformer,
+    "distilbert": distilbert,
+    "square": square,
+}
 
 OF_TOKENS = ("minilm", "bert", "gpt2")
 
@@ -171,7 +207,7 @@ def build(name: str, batch: int = BATCH, tokens: int = TOKENS) -> Workload:
     wrong runtime pass the accuracy check, so they are replaced.
     """
     torch.manual_seed(0)
-    workload = ARCHITECTURES[name]()
+    workload = (ARCHITECTURES | OTHER_ARCHITECTURES)[name]()
     for layer in workload.network.modules():
         if isinstance(layer, nn.Linear) and name in ("mlp", "towers"):
             nn.init.kaiming_normal_(layer.weight)
