@@ -16,17 +16,12 @@ import torch
 
 import report
 import targets
+from report import positive
 from trial import Settings, Worker
 from workloads import ARCHITECTURES, OF_TOKENS
 
 COMPILE_MODES = {"none": [], "default": ["default"], "max-autotune": ["default", "max-autotune"]}
 SECONDS_TO_TIME_COMPILED = 20
-
-
-def positive(text: str) -> int:
-    if (count := int(text)) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return count
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,5 +1,6 @@
 """Turns the trials' measurements into the report and its table."""
 
+import argparse
 import json
 import math
 import os
@@ -16,6 +17,12 @@ BRANCHED = ("towers", "googlenet")
 LEAST_LANE_GAIN = 1.5
 
 Result = dict[str, Any]
+
+
+def positive(text: str) -> int:
+    if (count := int(text)) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return count
 
 
 def summarise(
@@ -54,6 +61,8 @@ def as_json(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become null."""
     if isinstance(value, dict):
         return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -85,15 +94,19 @@ def table(report: Result) -> str:
         rows.append(
             [name, timing(weft), figure(weft.get("p99_us"), ".1f"), library, *lanes, *times, *verdict]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"Median microseconds from launch to sync (between CUDA events) on {report['gpu'] or 'the CPU'}"]
-    for label, *cells in rows:
-        lines.append("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    lines += aligned(rows)
     lines.append(f"Geometric mean speed-up over the best peer: {figure(report['mean_speedup'], '.2f')}")
     for name, summary in workloads.items():
         lines += [f"{name}: {stage} ran out of time" for stage in summary["unfinished"]]
         lines += [f"FAILED {name}: {failure}" for failure in summary["failures"]]
     return "\n".join(lines)
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    """The first column is set to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for label, *cells in rows]
 
 
 def timing(times: Result) -> str:
