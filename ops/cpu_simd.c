@@ -1,6 +1,7 @@
 // How the CPU back end runs each op.
 #include "ops/attention/attention.h"
 #include "ops/cpu.h"
+#include "ops/norm/norm.h"
 #include "ops/product/pack.h"
 #include "ops/window/taps.h"
 
@@ -30,7 +31,7 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_attention, ON_FLOATS(&weft_attention_by_heads),
      .layout = {weft_attention_order, weft_attention_cpu_accepts}, .decomposes = weft_attention_cpu_decomposes},
     {&weft_op_rotate, .lowerings = {&reference}, .decomposes = always},
-    {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows)},
+    {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows), .decomposes = weft_norm_is_split},
     {&weft_op_softmax, ON_FLOATS(&weft_softmax_by_rows), .layout = {weft_order_row_major, weft_softmax_cpu_accepts}},
     {&weft_op_concat, .lowerings = {&weft_concat_by_blocks}},
     {&weft_op_max_pool, POOL},

@@ -83,7 +83,7 @@ static weft_session_t *run_moved(model_t *model, weft_device_t device, double di
 }
 
 static double projection_at(model_t *model, double distance) {
-  weft_session_t *session = run_moved(model, WEFT_DEVICE_CPU, distance);
+  weft_session_t *session = run_moved(model, WEFT_DEVICE_REFERENCE, distance);
   double projection = test_evaluate(session, model->projection);
   weft_session_destroy(session);
   return projection;

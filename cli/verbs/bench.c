@@ -180,6 +180,10 @@ static json_t *json_from_report(const job_t *job, const command_t *command, cons
   }
   json_t *root = json_object();
   json_object_set_new(root, "device", json_from_text(device->name));
+  if (device->instruction_set) {
+    json_object_set_new(root, "instruction_set", json_string(device->instruction_set));
+    json_object_set_new(root, "threads", json_integer((json_int_t)device->threads));
+  }
   json_object_set_new(root, "precision", json_string(precision_names[command->engine.precision]));
   json_object_set_new(root, "shapes", shapes);
   json_object_set_new(root, "sessions", json_integer(command->sessions));
@@ -199,6 +203,8 @@ static json_t *json_from_report(const job_t *job, const command_t *command, cons
 static void print_report(const job_t *job, const command_t *command, const report_t *report) {
   const weft_device_info_t *device = weft_engine_device(job->engine);
   print_line("device      %s, precision %s", device->name, precision_names[command->engine.precision]);
+  if (device->instruction_set)
+    print_line("threads     %u, with %s instructions", (unsigned)device->threads, device->instruction_set);
   for (size_t i = 0; i < job->inputs.count; i++) {
     print_line("input       %s %s", weft_graph_input_name(job->graph, i),
                weft_type_label(NULL, &job->inputs.tensors[i].type).text);

@@ -3,10 +3,12 @@
 
 #include <inttypes.h>
 
-enum { GPU_ITERATIONS = 100, CPU_ITERATIONS = 3, SHOWN_ORIGINS = 3 };
+enum { GPU_ITERATIONS = 100, CPU_ITERATIONS = 20, REFERENCE_ITERATIONS = 3, SHOWN_ORIGINS = 3 };
 
-static bool is_on_gpu(const job_t *job) {
-  return weft_engine_device(job->engine)->device == WEFT_DEVICE_CUDA;
+static int64_t usual_iterations(const job_t *job) {
+  weft_device_t device = weft_engine_device(job->engine)->device;
+  if (device == WEFT_DEVICE_REFERENCE) return REFERENCE_ITERATIONS;
+  return device == WEFT_DEVICE_CUDA ? GPU_ITERATIONS : CPU_ITERATIONS;
 }
 
 static void print_step(const job_t *job, size_t index, const weft_step_profile_t *measured) {
@@ -18,7 +20,7 @@ static void print_step(const job_t *job, size_t index, const weft_step_profile_t
   } else {
     print("%10s", "-");
   }
-  print("  %-8s  %s", profiled_library(job, step), step->op);
+  print("  %-9s %s", profiled_library(job, step), step->op);
   for (size_t i = 0; i < step->origin_count && i < SHOWN_ORIGINS; i++)
     print("%s%s", i ? ", " : ": ", weft_node_display_name(job->graph, step->origins[i]).text);
   if (step->origin_count > SHOWN_ORIGINS) print(" and %zu more", step->origin_count - SHOWN_ORIGINS);
@@ -58,7 +60,7 @@ static bool profile_job(job_t *job, const command_t *command) {
     return false;
   }
   int64_t iterations = command->iterations;
-  if (iterations == NOT_GIVEN) iterations = is_on_gpu(job) ? GPU_ITERATIONS : CPU_ITERATIONS;
+  if (iterations == NOT_GIVEN) iterations = usual_iterations(job);
   progress("profiling");
   weft_profile_t *profile;
   bool done =

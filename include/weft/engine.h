@@ -79,13 +79,14 @@ WEFT_API const weft_graph_t *weft_engine_graph(const weft_engine_t *engine);
 /** Belongs to the engine. Grows only at the end. */
 typedef struct weft_device_info {
   weft_device_t device;        /**< Never AUTO. */
-  const char *name;            /**< Such as "NVIDIA H200", or "CPU (AVX2)". */
+  const char *name;            /**< Such as "NVIDIA H200", or "CPU". */
   uint32_t compute_capability; /**< 90 for sm_90. This and the versions are 0 on the CPU. */
   uint32_t driver_version;     /**< Each as its library reports it. */
   uint32_t runtime_version;
   uint32_t cublaslt_version;
   uint32_t cudnn_version;
-  uint64_t threads; /**< The most that a launch uses on the CPU; 0 on other devices. */
+  uint64_t threads;            /**< The most that a launch uses on the CPU; 0 on other devices. */
+  const char *instruction_set; /**< "baseline", "avx2" or "avx512" on the CPU; NULL on other devices. */
 } weft_device_info_t;
 
 WEFT_API const weft_device_info_t *weft_engine_device(const weft_engine_t *engine);

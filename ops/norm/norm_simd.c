@@ -1,4 +1,5 @@
-// The fused norm on the CPU, a row at a time. The mean comes out before the squares are summed.
+// The fused norm on the CPU, a row at a time. A first mean comes out before the squares are summed, and that sum
+// corrects it, so a row far from 0 loses no digits.
 #include "ops/cpu.h"
 #include "ops/norm/norm.h"
 #include "runtime/cpu/blocks.h"
@@ -14,17 +15,26 @@ typedef struct norm {
   weft_parts_t split;
 } norm_t;
 
-// The mean of x - center, or of its square.
-WEFT_INLINE float mean_of(const float *x, int64_t count, float center, bool squares) {
+typedef struct moments {
+  float mean, mean_square;
+} moments_t;
+
+WEFT_INLINE moments_t moments_about(float center, const float *x, int64_t count) {
   double total = 0;
+  double total_squares = 0;
   for (int64_t first = 0; first < count; first += PIECE) {
     int64_t end = WEFT_MIN(first + PIECE, count);
     float sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(4 * WEFT_LANES)
-    for (int64_t i = first; i < end; i++) sum += squares ? (x[i] - center) * (x[i] - center) : x[i];
+    float squares = 0;
+#pragma omp simd reduction(+ : sum, squares) simdlen(2 * WEFT_LANES)
+    for (int64_t i = first; i < end; i++) {
+      sum += x[i] - center;
+      squares += (x[i] - center) * (x[i] - center);
+    }
     total += sum;
+    total_squares += squares;
   }
-  return (float)(total / (double)count);
+  return (moments_t){(float)(total / (double)count), (float)(total_squares / (double)count)};
 }
 
 // `room` holds three rows.
@@ -41,15 +51,17 @@ static void normalize_row(const norm_t *self, float *const *starts, float *room)
   if (starts[SUM])
     weft_block_move(sizeof *x, starts[SUM], (weft_block_strides_t){0, strides[SUM]}, x, (weft_block_strides_t){0, 1}, 1,
                     width);
-  float mean = self->centers ? mean_of(x, width, 0, false) : 0;
-  float factor = 1 / sqrtf(mean_of(x, width, mean, true) + self->epsilon);
+  float center = self->centers ? moments_about(0, x, width).mean : 0;
+  moments_t moments = moments_about(center, x, width);
+  float rest = self->centers ? moments.mean : 0;
+  float factor = 1 / sqrtf(WEFT_MAX(0, moments.mean_square - rest * rest) + self->epsilon);
   const float *scale = starts[WEFT_NORM_SCALE];
   const float *bias = starts[WEFT_NORM_BIAS];
   if (scale) scale = weft_line_read(scale, strides[WEFT_NORM_SCALE], width, room + width);
   if (bias) bias = weft_line_read(bias, strides[WEFT_NORM_BIAS], width, room + 2 * width);
   float *y = weft_line_room(starts[OUTPUT], strides[OUTPUT], room);
   for (int64_t i = 0; i < width; i += WEFT_LANES) {
-    weft_vector_t value = (weft_load_some(x + i, width - i) - mean) * factor;
+    weft_vector_t value = (weft_load_some(x + i, width - i) - center - rest) * factor;
     if (scale) value *= weft_load_some(scale + i, width - i);
     if (bias) value += weft_load_some(bias + i, width - i);
     weft_store_some(y + i, value, width - i);

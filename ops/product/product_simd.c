@@ -53,13 +53,14 @@ weft_ir_value_t *weft_product_cpu_pack(weft_graph_t *graph, const weft_ir_node_t
 
 bool weft_product_cpu_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
   int32_t last = layout->type.rank - 1;
-  return operand == 1 || node->inputs[0]->type.dtype != WEFT_F32 || layout->type.dims[last] == 1 ||
+  return operand <= 1 || node->inputs[0]->type.dtype != WEFT_F32 || layout->type.dims[last] == 1 ||
          layout->strides[last] == 1;
 }
 
 typedef struct multiplying {
   weft_product_t product;
   weft_blocking_t blocking;
+  int64_t gathered_pitch;  // 0 if the rows of `a` are read where they lie.
 } multiplying_t;
 
 static void product_task(const void *parameters, weft_task_t *task) {
@@ -76,6 +77,16 @@ static void product_task(const void *parameters, weft_task_t *task) {
   to.output = weft_rows_from(to.output, rows.first, at[WEFT_PRODUCT_OUTPUT]);
   weft_rows_t a =
       weft_rows_from((weft_rows_t){task->operands[0], pitches[WEFT_PRODUCT_A]}, rows.first, at[WEFT_PRODUCT_A]);
+  if (self->gathered_pitch) {
+    weft_rows_t gathered = {(float *)((char *)task->scratch + blocking->scratch_bytes), self->gathered_pitch};
+    if (task->held != block) {
+      weft_block_move(sizeof(float), gathered.data, (weft_block_strides_t){gathered.pitch, 1}, a.data,
+                      (weft_block_strides_t){a.pitch, self->product.column_strides[WEFT_PRODUCT_A]}, rows.count,
+                      self->product.k);
+    }
+    task->held = block;
+    a = gathered;
+  }
   weft_multiply_block(blocking, a, rows.count, (const float *)task->operands[1] + at[WEFT_PRODUCT_B],
                       weft_part(&blocking->columns, task->index % blocking->columns.parts), &to, task->scratch);
 }
@@ -83,9 +94,12 @@ static void product_task(const void *parameters, weft_task_t *task) {
 static void product_plan(weft_jobs_t *jobs) {
   multiplying_t self = {.product = weft_product_of(jobs->node)};
   int64_t count = weft_loop_size(&self.product.batch);
-  self.blocking = weft_blocking_plan(jobs, count, self.product.m, self.product.n, self.product.k, false);
-  weft_jobs_add(jobs, product_task, &self, sizeof self, count * self.blocking.rows.parts * self.blocking.columns.parts,
-                self.blocking.scratch_bytes);
+  if (self.product.k > 1 && self.product.column_strides[WEFT_PRODUCT_A] != 1)
+    self.gathered_pitch = weft_round_up(self.product.k, WEFT_LANES);
+  self.blocking = weft_blocking_plan(jobs, count, self.product.m, self.product.n, self.product.k, self.gathered_pitch);
+  weft_jobs_add(
+      jobs, product_task, &self, sizeof self, count * self.blocking.rows.parts * self.blocking.columns.parts,
+      self.blocking.scratch_bytes + weft_largest_part(&self.blocking.rows) * self.gathered_pitch * sizeof(float));
 }
 
 weft_fit_t weft_fit_panels(const weft_ir_node_t *node, const weft_target_t *target) {

@@ -11,16 +11,16 @@
 enum { LEAST_SHARE_NS = 2000 };
 
 typedef struct instruction_set {
-  const char *word, *device_name;
+  const char *word;
   const weft_support_t *supports;
 } instruction_set_t;
 
 // Each includes those before it.
 static const instruction_set_t instruction_sets[] = {
-    {"baseline", "CPU", weft_cpu_supports_baseline},
+    {"baseline", weft_cpu_supports_baseline},
 #ifdef __x86_64__
-    {"avx2", "CPU (AVX2)", weft_cpu_supports_avx2},
-    {"avx512", "CPU (AVX-512)", weft_cpu_supports_avx512},
+    {"avx2", weft_cpu_supports_avx2},
+    {"avx512", weft_cpu_supports_avx512},
 #endif
 };
 
@@ -111,7 +111,7 @@ static weft_status_t cpu_open(const weft_context_t *context, const weft_engine_o
   *device = (device_t){{context, &executor}, *options, weft_cpu_target};
   device->target.supports = set->supports;
   if (!options->threads) device->options.threads = weft_core_count();
-  *out_info = (weft_device_info_t){.name = set->device_name, .threads = device->options.threads};
+  *out_info = (weft_device_info_t){.name = "CPU", .instruction_set = set->word, .threads = device->options.threads};
   return weft_threads_retain((uint32_t)device->options.threads);
 }
 

@@ -9,7 +9,7 @@ static weft_status_t reference_open(const weft_context_t *context, const weft_en
   weft_host_t *host = *out_device = weft_allocate(context, 1, sizeof *host);
   WEFT_CHECK_MEMORY(host);
   host->context = context;
-  *out_info = (weft_device_info_t){.name = "CPU reference"};
+  *out_info = (weft_device_info_t){.name = "CPU"};
   return WEFT_OK;
 }
 

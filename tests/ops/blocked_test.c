@@ -11,7 +11,7 @@ static const op_case_t products[] = {
   {"product(f32[205,790], transpose(weight f32[37,790]), -, f32[205,37], activation=relu, residual_last=1)"},
   {"product(f32[11,400], f32[400,300], f32[300], activation=silu, gated=1)"},
   {"product(f32[9,33], f32[33,1100], activation=sigmoid, self_gated=1, gated=1)"},
-  {"product(f32[13,20], f32[20,45], -, f32[13,45], activation='mul tanh', operands=[0.5,0,0,0], self_gated=1, residual_last=1)"},
+  {"product(f32[13,20], f32[20,45], -, f32[13,45], activation='mul tanh', low=0.5, self_gated=1, residual_last=1)"},
   {"product(transpose(f32[3,50,19], perm=[0,2,1]), f32[2,1,50,53])"},
   {"product(T[26,70], weight T[70,83], T[83], activation=clip, low=-1, high=2)", .types = "f16 bf16 f32"},
 };

@@ -46,7 +46,7 @@ TEST(profile_command, the_report_the_trace_and_the_costs_agree) {
 TEST(profile_command, prints_a_table_and_refuses_what_it_cannot_do) {
   write_model();
   result_t result = expect_success("profile model.weft --device cpu --iterations 2");
-  EXPECT_CONTAINS(result.out, "cpu       softmax: say \"hi\"\\ %s\n");
+  EXPECT_CONTAINS(result.out, "weft      softmax: say \"hi\"\\ %s\n");
   EXPECT_CONTAINS(result.out, "the median of 2");
   expect_one_line("profile model.weft --iterations 0", 2, "1 to 10000");
   expect_one_line("profile model.weft --save-costs model.onnx", 2, "OUT.weft");
