@@ -7,12 +7,16 @@
 #include "capture/gpu/gpu.h"
 #include "capture/launch/queue.h"
 
-// Someone who did not ask for a GPU, on a machine with no driver, has no use for advice on installing the runtime.
-static weft_status_t load_runtime(weft_device_t wanted) {
+// Someone who asks for CUDA learns of any library that is missing, with or without a GPU. Anyone else needs only the
+// runtime to look for a GPU, and on a machine with no driver has no use for advice on installing it.
+static weft_status_t load_first(weft_device_t wanted) {
   weft_status_t status = weft_load_cuda_runtime();
-  WEFT_REQUIRE(status == WEFT_OK || wanted != WEFT_DEVICE_AUTO || weft_driver_is_installed(), WEFT_ERROR_NO_DEVICE,
-               "no CUDA GPU is usable: the NVIDIA driver is missing");
-  return status == WEFT_OK ? status : weft_fail(status, "no CUDA GPU is usable: %s", weft_last_error());
+  if (status == WEFT_OK && wanted == WEFT_DEVICE_CUDA) status = weft_load_cuda_libraries();
+  if (status == WEFT_OK) return WEFT_OK;
+  bool has_driver = weft_driver_is_installed();
+  WEFT_REQUIRE(has_driver || wanted == WEFT_DEVICE_CUDA, status, "no CUDA GPU is usable: the NVIDIA driver is missing");
+  return weft_fail(status, "no CUDA GPU is usable: %s%s", weft_last_error(),
+                   has_driver ? "" : "; the NVIDIA driver is missing too");
 }
 
 static weft_status_t find_gpu(uint32_t index) {
@@ -21,7 +25,8 @@ static weft_status_t find_gpu(uint32_t index) {
   weft_status_t status = weft_cuda_status(result, "cudaGetDeviceCount");
   if (status == WEFT_ERROR_DEVICE_LOST) return status;
   WEFT_REQUIRE(result != cudaErrorInsufficientDriver, WEFT_ERROR_NO_DEVICE,
-               "no CUDA GPU is usable: the NVIDIA driver is missing, or too old for CUDA %d", CUDART_VERSION / 1000);
+               "no CUDA GPU is usable: the NVIDIA driver is missing, or too old for CUDA 13; "
+               "libcuda.so.1 comes with it, in release 580 or later");
   WEFT_REQUIRE(result == cudaSuccess && count, WEFT_ERROR_NO_DEVICE, "no CUDA GPU is usable: %s",
                cudaGetErrorString(result == cudaSuccess ? cudaErrorNoDevice : result));
   WEFT_REQUIRE(index < (uint32_t)count, WEFT_ERROR_NO_DEVICE, "there is no CUDA GPU %u; this machine has %d", index,
@@ -64,8 +69,6 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
   WEFT_REQUIRE(capability >= OLDEST_CAPABILITY, WEFT_ERROR_NO_DEVICE,
                "no CUDA GPU is usable: %s is sm_%u, older than sm_%d", gpu->name, capability, OLDEST_CAPABILITY);
   gpu->l2_bytes = (size_t)properties.l2CacheSize;
-  WEFT_REQUIRE(weft_load_cuda_libraries() == WEFT_OK, WEFT_ERROR_NO_DEVICE, "the GPU %s cannot be used: %s", gpu->name,
-               weft_last_error());
   WEFT_TRY(weft_programs_identify(&gpu->programs));
   WEFT_TRY(open_libraries(gpu));
   *out_info = (weft_device_info_t){.name = gpu->name,
@@ -79,8 +82,11 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
 
 static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_options_t *options,
                                weft_device_info_t *out_info, void **out_device) {
-  WEFT_TRY(load_runtime(options->device));
+  WEFT_TRY(load_first(options->device));
   WEFT_TRY(find_gpu(options->device_index));
+  // This comes before the primary context, whose memory on the GPU would outlast a fall back to the CPU.
+  WEFT_REQUIRE(weft_load_cuda_libraries() == WEFT_OK, WEFT_ERROR_NO_DEVICE, "CUDA GPU %u cannot be used: %s",
+               options->device_index, weft_last_error());
   weft_gpu_t *gpu = *out_device = weft_allocate(context, 1, sizeof *gpu);
   WEFT_CHECK_MEMORY(gpu);
   pthread_mutex_init(&gpu->capture_lock, NULL);

@@ -75,17 +75,33 @@ weft_status_t weft_shared_library_load(const weft_shared_library_t *library) {
   return load(library, &(void *){NULL});
 }
 
+// Opens a file that a library opens by itself, preferring the one in that library's folder, which it also gives.
+static weft_status_t open_part(const weft_shared_library_t *library, void *handle, const char *file,
+                               char out_folder[PATH_MAX]) {
+  WEFT_REQUIRE(dlinfo(handle, RTLD_DI_ORIGIN, out_folder) == 0, WEFT_ERROR_NO_DEVICE, "%s has no folder: %s",
+               library->file, dlerror());
+  return open_file(file, (const char *[]){out_folder, NULL}, library->remedy, &handle);
+}
+
 // NVRTC opens its builtins by name alone, and does not look beside itself. It does find them if they are loaded.
 static weft_status_t load_nvrtc(void) {
   void *handle;
   WEFT_TRY(load(&nvrtc, &handle));
   int major = 0;
   int minor = 0;
-  WEFT_REQUIRE(dlinfo(handle, RTLD_DI_ORIGIN, nvrtc_folder) == 0 && nvrtcVersion(&major, &minor) == NVRTC_SUCCESS,
-               WEFT_ERROR_NO_DEVICE, "%s does not work: %s", nvrtc.file, nvrtc.remedy);
+  WEFT_REQUIRE(nvrtcVersion(&major, &minor) == NVRTC_SUCCESS, WEFT_ERROR_NO_DEVICE, "%s does not work: %s", nvrtc.file,
+               nvrtc.remedy);
   char builtins[64];
   snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
-  return open_file(builtins, (const char *[]){nvrtc_folder, NULL}, nvrtc.remedy, &handle);
+  return open_part(&nvrtc, handle, builtins, nvrtc_folder);
+}
+
+// libcudnn only passes calls on, and its first call aborts the process if the graph library or its zlib is missing.
+static weft_status_t load_cudnn(void) {
+  void *handle;
+  WEFT_TRY(load(&cudnn, &handle));
+  char folder[PATH_MAX];
+  return open_part(&cudnn, handle, "libcudnn_graph.so.9", folder);
 }
 
 static weft_status_t load_runtime(void) {
@@ -94,8 +110,8 @@ static weft_status_t load_runtime(void) {
 
 // cuBLASLt is by far the slowest to load, so a lack of the others shows first.
 static weft_status_t load_libraries(void) {
-  WEFT_TRY(weft_shared_library_load(&cudnn));
   WEFT_TRY(load_nvrtc());
+  WEFT_TRY(load_cudnn());
   return weft_shared_library_load(&cublaslt);
 }
 
