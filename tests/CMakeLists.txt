@@ -3,9 +3,15 @@ include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.c runtime/*_test.cpp include/*_test.cpp)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c support/*.cpp ops/*.c capture/*.c fuzz/targets.c fuzz/car.c)
+if(NOT WEFT_CUDA)
+  file(GLOB_RECURSE cuda_only capture/*.c support/calls.cpp ops/lowerings.c ops/attention_kernel_test.c ops/tiles_test.c)
+  list(REMOVE_ITEM test_sources ${cuda_only})
+  list(REMOVE_ITEM support_sources ${cuda_only})
+endif()
+add_compile_definitions(WEFT_HAS_CUDA=$<BOOL:${WEFT_CUDA}>)
 add_executable(weft_tests ${test_sources} ${support_sources})
 target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_tests PRIVATE weft weft::cuda GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(weft_tests PRIVATE weft GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_libraries(weft_tests PRIVATE weft::protobuf weft::jansson OpenSSL::Crypto)
 target_compile_definitions(weft_tests PRIVATE WEFT_BUILT_COMMAND="$<TARGET_FILE:weft_cli>")
 target_compile_definitions(weft_tests PRIVATE WEFT_BUILT_EXAMPLES="$<TARGET_FILE_DIR:run_model>")
@@ -19,13 +25,7 @@ target_link_libraries(weft_model_gradients PRIVATE weft)
 add_executable(weft_thread_tests EXCLUDE_FROM_ALL runtime/engine/threads_test.c support/device.c support/graphs.c
                                  support/running.c support/shim.cpp)
 target_include_directories(weft_thread_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_thread_tests PRIVATE weft weft::cudart GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
-
-# So that a test can make any call of CUDA's or its libraries' fail.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS support/calls.cpp)
-file(STRINGS support/calls.cpp wrapped REGEX "^WRAP")
-list(TRANSFORM wrapped REPLACE "^WRAP.([A-Za-z0-9]+).*" "LINKER:--wrap=\\1")
-target_link_options(weft_tests PRIVATE ${wrapped})
+target_link_libraries(weft_thread_tests PRIVATE weft GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Suites whose names start with "gpu" need a device and skip without one.
 gtest_discover_tests(weft_tests TEST_FILTER -*onnx_suite.* DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
@@ -36,6 +36,19 @@ foreach(suite onnx_suite gpu_onnx_suite)
   add_test(NAME ${suite} COMMAND weft_tests --gtest_filter=${suite}.* --gtest_brief=1)
   set_tests_properties(${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 endforeach()
+
+if(NOT WEFT_CUDA)
+  return()
+endif()
+
+target_link_libraries(weft_tests PRIVATE weft::cuda)
+target_link_libraries(weft_thread_tests PRIVATE weft::cudart)
+
+# So that a test can make any call of CUDA's or its libraries' fail.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS support/calls.cpp)
+file(STRINGS support/calls.cpp wrapped REGEX "^WRAP")
+list(TRANSFORM wrapped REPLACE "^WRAP.([A-Za-z0-9]+).*" "LINKER:--wrap=\\1")
+target_link_options(weft_tests PRIVATE ${wrapped})
 
 # cuDNN lists the engines that it compiles at run time only where a driver loads, and the toolkit's stub will do.
 cmake_path(REPLACE_FILENAME WEFT_cudart stubs/libcuda.so OUTPUT_VARIABLE stub_driver)

@@ -36,7 +36,7 @@ TEST(cli, run_writes_and_summarises_the_outputs) {
   write_model("act");
   result_t result = expect_success("run m.onnx --input x=x.npy --input n=n.npy --output-dir new/out");
   EXPECT_STREQ(result.out, "output_0  y  f32[2,2]  min 0  max 6  mean 3\n  0 2 4 6\n");
-  EXPECT_CONTAINS(result.error, "CPU");
+  if (WEFT_HAS_CUDA) EXPECT_CONTAINS(result.error, "CPU");
   weft_tensor_t y;
   ASSERT_OK(weft_tensor_load(test_path("new/out/output_0.npy").text, &y));
   EXPECT(weft_type_count(&y.type) == 4 && weft_tensor_get(&y, 3) == 6);
@@ -234,6 +234,7 @@ TEST(cli, inspect_shows_nodes_or_the_plan) {
   EXPECT_CONTAINS(result.out, "critical path");
   EXPECT_STREQ(result.error, "");
 
+  if (!WEFT_HAS_CUDA) return;
   json_t *root = expect_json("inspect m.onnx --plan --json --no-optimize --lanes 1 --device cuda");
   json_int_t steps = 0, lanes = 0, arena_bytes = 0;
   EXPECT_EQ(json_unpack(root, "{s:I, s:I, s:I}", "steps", &steps, "lanes", &lanes, "arena_bytes", &arena_bytes), 0);
@@ -280,7 +281,7 @@ TEST(cli, names_stay_text) {
 TEST(cli, demo_says_where_it_ran) {
   result_t result = expect_success("demo");
   EXPECT_CONTAINS(result.out, "ran on  CPU");
-  EXPECT_CONTAINS(result.error, "CPU");
+  if (WEFT_HAS_CUDA) EXPECT_CONTAINS(result.error, "CPU");
   char *scores = strstr(result.out, "scores");
   ASSERT(scores);
   scores += strlen("scores");

@@ -1,5 +1,7 @@
 // The C++ layer: ownership, exceptions, and the way from a file to a result.
+#if WEFT_HAS_CUDA
 #include <cuda_runtime_api.h>
+#endif
 #include <gtest/gtest.h>
 
 #include <fstream>
@@ -168,6 +170,7 @@ TEST(cpp, frees_each_handle_once) {
   EXPECT_EQ(live, 0);
 }
 
+#if WEFT_HAS_CUDA
 // The calls that the PyTorch extension makes: on the default stream, and then within a capture that outlives them.
 TEST(gpu_cpp, launches_device_tensors_on_the_default_stream_and_in_a_capture) {
   if (!test_gpu_present()) return;
@@ -209,3 +212,4 @@ TEST(gpu_cpp, launches_device_tensors_on_the_default_stream_and_in_a_capture) {
   EXPECT_EQ(cudaFree(memory), cudaSuccess);
   weft_collect();
 }
+#endif

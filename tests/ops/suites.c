@@ -1,5 +1,7 @@
 // Registers each family's tests, and holds those that need only the reference.
 #include "ops/cuda.h"
+// Registers each family's tests, and holds those that need only the CPU.
+#include "runtime/backend/backend.h"
 #include "tests/ops/batch.h"
 
 static const op_family_t *families;
@@ -45,11 +47,17 @@ static void test_on_reference(const void *argument) {
 void op_family_register(op_family_t *family) {
   family->next = families;
   families = family;
+<<<<<<< HEAD
   test_register("ops", family->name, family->file, 1, test_on_reference, family);
   test_register("cpu_ops", family->name, family->file, 1, batch_test_cpu, family);
+=======
+  test_register("ops", family->name, family->file, 1, test_on_cpu, family);
+#if WEFT_HAS_CUDA
+>>>>>>> 899c384 (Build and pass the tests with -DWEFT_CUDA=OFF)
   test_register("gpu_ops", family->name, family->file, 1, batch_test_lowerings, family);
   test_register("op_kernels_compile", family->name, family->file, 1, batch_test_kernels_compile, family);
   test_register("op_library_calls", family->name, family->file, 1, batch_test_library_calls, family);
+#endif
 }
 
 const op_family_t *op_families(void) {
@@ -95,7 +103,7 @@ TEST(ops, every_op_and_lowering_has_a_case) {
     // A formula cannot spell these. tests/runtime/engine/nodes_test.c and tests/capture/ build them.
     if (op->traits & (WEFT_OP_STRUCTURED | WEFT_OP_EFFECT)) continue;
     EXPECT_THAT(is_noted(&seen, op), "no case gives the values of %s", op->name);
-    const weft_support_t *support = weft_target_support(&weft_cuda_target, op);
+    const weft_support_t *support = weft_target_support(weft_device_kind_at(0)->target, op);
     for (int i = 0; i < WEFT_MAX_LOWERINGS && support->lowerings[i]; i++)
       EXPECT_THAT(is_noted(&seen, &support->lowerings[i]), "no case fits lowering %d of %s", i, op->name);
   }

@@ -1,15 +1,20 @@
 // Asking the CUDA runtime for a GPU.
 #include "tests/support/device.h"
 
-#include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 
 #include "tests/support/test.h"
 
+#if WEFT_HAS_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
 bool test_gpu_present(void) {
+#if WEFT_HAS_CUDA
   int count = 0;
   if (cudaGetDeviceCount(&count) == cudaSuccess && count > 0) return true;
+#endif
   const char *required = getenv("WEFT_REQUIRE_GPU");
   if (required && strcmp(required, "1") == 0) return EXPECT_THAT(false, "WEFT_REQUIRE_GPU is set, and there is no GPU");
   test_skip("no GPU");

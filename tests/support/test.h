@@ -30,6 +30,15 @@ WEFT_END_DECLS
   }                                                                          \
   static void suite##_##name(__attribute__((unused)) const void *argument)
 
+// A test of what the compiler makes for CUDA. It needs no GPU, but skips in a build without that back end.
+#define CUDA_PLAN_TEST(suite, name)                              \
+  static void suite##_##name##_body(void);                       \
+  TEST(suite, name) {                                            \
+    if (!WEFT_HAS_CUDA) SKIP("this build has no CUDA back end"); \
+    suite##_##name##_body();                                     \
+  }                                                              \
+  static void suite##_##name##_body(void)
+
 // An EXPECT records a failure and yields whether it passed. An ASSERT also returns from a void function.
 #define EXPECT_THAT(condition, ...) test_check(condition, __FILE__, __LINE__, __VA_ARGS__)
 #define EXPECT(condition) EXPECT_THAT(condition, "%s", #condition)

@@ -1,5 +1,4 @@
 // Threads on one engine. `make test-threads` runs these under ThreadSanitizer.
-#include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -8,6 +7,10 @@
 
 #include "tests/support/device.h"
 #include "tests/support/running.h"
+
+#if WEFT_HAS_CUDA
+#include <cuda_runtime_api.h>
+#endif
 
 enum { THREADS = 8, WIDTH = 16, MOST_ROWS = 7, ROUNDS = 12, PATIENCE_SECONDS = 60 };
 
@@ -19,10 +22,6 @@ static struct model {
   weft_engine_options_t options;
   rows_t inputs[THREADS], outputs[THREADS];
 } model;
-
-static bool is_on_gpu(void) {
-  return model.options.device == WEFT_DEVICE_CUDA;
-}
 
 static void open_model(const weft_context_t *context, weft_device_t device, weft_kernels_t kernels) {
   weft_graph_create(context, &model.graph);
@@ -55,7 +54,7 @@ static void run_copying(weft_session_t *session, size_t request, int64_t rows) {
   expect_serial_result(request, rows, tensor.data);
 }
 
-static void launch_bound(weft_session_t *session, size_t request, int64_t rows, void *output, cudaStream_t stream) {
+static void launch_bound(weft_session_t *session, size_t request, int64_t rows, void *output, weft_stream_t stream) {
   ASSERT_OK(weft_session_bind_input(session, "x0", &(weft_tensor_t){F32(rows, WIDTH), model.inputs[request]}));
   ASSERT_OK(weft_session_bind_output(session, 0, output, sizeof(rows_t)));
   ASSERT_OK(weft_session_prepare(session));
@@ -74,9 +73,11 @@ static void *serve(void *argument) {
   const worker_t *self = argument;
   rows_t pageable;
   void *output = pageable;
-  cudaStream_t stream = NULL;
-  if (is_on_gpu() && self->index % 2)
+  weft_stream_t stream = NULL;
+#if WEFT_HAS_CUDA
+  if (model.options.device == WEFT_DEVICE_CUDA && self->index % 2)
     EXPECT(!cudaMallocHost(&output, sizeof(rows_t)) && !cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+#endif
   int64_t rows = 0;
   size_t request = 0;
   for (size_t round = 0; round < ROUNDS; round++) {
@@ -85,13 +86,17 @@ static void *serve(void *argument) {
     if (round % 3 == 0) run_copying(self->session, request, rows);
     launch_bound(self->session, request, rows, output, stream);
     if (round == ROUNDS - 1) break;
+#if WEFT_HAS_CUDA
     if (stream) EXPECT(!cudaStreamSynchronize(stream));
+#endif
     EXPECT_OK(weft_session_wait(self->session));
     expect_serial_result(request, rows, output);
   }
   weft_session_destroy(self->session);
   expect_serial_result(request, rows, output);
+#if WEFT_HAS_CUDA
   if (stream) EXPECT(!cudaStreamDestroy(stream) && !cudaFreeHost(output));
+#endif
   return NULL;
 }
 
@@ -124,6 +129,25 @@ TEST(threads, eight_get_serial_results) {
 
 TEST(threads, eight_get_serial_results_while_plans_are_evicted) {
   serve_on_all_threads(WEFT_DEVICE_CPU, WEFT_KERNELS_AUTO, 1);
+}
+
+static void *open_engine(void *argument) {
+  worker_t *self = argument;
+  EXPECT_OK(weft_engine_create(model.graph, &model.options, &self->engine));
+  return NULL;
+}
+
+// As the first GPU test of weft_thread_tests, this one races to load NVIDIA's libraries.
+TEST(gpu_threads, eight_open_the_gpu_at_once) {
+  if (!test_gpu_present()) return;
+  open_model(NULL, WEFT_DEVICE_CUDA, WEFT_KERNELS_AUTO);
+  worker_t workers[THREADS];
+  for (size_t i = 0; i < THREADS; i++) ASSERT(!pthread_create(&workers[i].thread, NULL, open_engine, &workers[i]));
+  for (size_t i = 0; i < THREADS; i++) {
+    pthread_join(workers[i].thread, NULL);
+    weft_engine_destroy(workers[i].engine);
+  }
+  weft_graph_destroy(model.graph);
 }
 
 TEST(gpu_threads, eight_get_serial_results) {
@@ -242,6 +266,7 @@ TEST(gpu_threads, compiling_kernels_stalls_no_other_session) {
   expect_no_stall(context, "compiling");
 }
 
+#if WEFT_HAS_CUDA
 static const char *same_type(const weft_custom_call_t *call) {
   call->outputs[0].type = call->inputs[0].type;
   return NULL;
@@ -283,3 +308,4 @@ TEST(gpu_threads, destroying_an_engine_spoils_no_capture_by_another) {
   weft_graph_destroy(graph);
   weft_context_destroy(context);
 }
+#endif

@@ -96,7 +96,7 @@ TEST(dot, draws_each_kind_of_edge_and_inner_graphs) {
   weft_graph_destroy(graph);
 }
 
-TEST(dot, shows_a_plans_lanes_and_critical_path) {
+CUDA_PLAN_TEST(dot, shows_a_plans_lanes_and_critical_path) {
   weft_graph_t *graph = test_graph();
   weft_value_t x = test_input(graph, F32(64, 64));
   for (int32_t stream = 0; stream < 2; stream++) {

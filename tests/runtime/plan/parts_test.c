@@ -59,7 +59,7 @@ static weft_graph_t *inception(int64_t filters) {
   return graph;
 }
 
-TEST(parts, of_libraries_must_be_aligned) {
+CUDA_PLAN_TEST(parts, of_libraries_must_be_aligned) {
   EXPECT_STEPS(inception(8), TEST_FP16, "cast conv conv conv max_pool conv conv cast");
   EXPECT_STEPS(inception(6), TEST_FP16, "cast conv conv conv max_pool conv concat conv cast");
 }

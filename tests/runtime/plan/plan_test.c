@@ -22,7 +22,7 @@ static weft_plan_t *plan_towers(size_t count, uint32_t max_lanes) {
   return plan;
 }
 
-TEST(plan, keeps_a_chain_in_one_lane_and_two_rooms) {
+CUDA_PLAN_TEST(plan, keeps_a_chain_in_one_lane_and_two_rooms) {
   weft_plan_t *plan = plan_towers(1, 0);
   ASSERT(plan);
   const weft_plan_info_t *info = weft_plan_info(plan);
@@ -42,7 +42,7 @@ TEST(plan, keeps_a_chain_in_one_lane_and_two_rooms) {
   weft_plan_destroy(plan);
 }
 
-TEST(plan, gives_each_tower_a_lane_and_its_own_rooms) {
+CUDA_PLAN_TEST(plan, gives_each_tower_a_lane_and_its_own_rooms) {
   weft_plan_t *plan = plan_towers(4, 0);
   ASSERT(plan);
   const weft_plan_info_t *info = weft_plan_info(plan);
@@ -90,7 +90,7 @@ static weft_place_t *place_of_result(const weft_plan_t *plan, size_t step) {
 
 #define EXPECT_UNSOUND(plan, part) EXPECT_FAILS(weft_plan_check(plan), WEFT_ERROR_INTERNAL, part)
 
-TEST(checker, rejects_an_overlap_between_lanes) {
+CUDA_PLAN_TEST(checker, rejects_an_overlap_between_lanes) {
   weft_plan_t *plan = plan_towers(2, 0);
   ASSERT(plan && plan->steps[0].info.lane != plan->steps[1].info.lane);
   EXPECT_OK(weft_plan_check(plan));
@@ -107,7 +107,7 @@ TEST(checker, rejects_a_step_that_overwrites_its_input) {
   weft_plan_destroy(plan);
 }
 
-TEST(checker, rejects_a_place_outside_the_arena_and_a_shared_workspace) {
+CUDA_PLAN_TEST(checker, rejects_a_place_outside_the_arena_and_a_shared_workspace) {
   weft_plan_t *plan = plan_towers(2, 0);
   ASSERT(plan);
   plan->info.arena_bytes--;

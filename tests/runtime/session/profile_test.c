@@ -45,7 +45,7 @@ TEST(profile, overlap_is_counted_once_and_the_later_branch_is_critical) {
   weft_graph_destroy(graph);
 }
 
-TEST(profile, saved_costs_give_each_step_its_time) {
+CUDA_PLAN_TEST(profile, saved_costs_give_each_step_its_time) {
   weft_graph_t *graph = test_graph();
   weft_value_t x = weft_relu(graph, test_linear(graph, test_input(graph, F32(1, 2, 6, 5)), 5));
   // Attention in float32 is one node that becomes several steps.

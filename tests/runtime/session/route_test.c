@@ -1,7 +1,11 @@
 // Inputs and outputs in the application's memory, on each device and in each kind of memory.
 #include <stdlib.h>
 
+#include "tests/support/running.h"
+
+#if WEFT_HAS_CUDA
 #include "tests/capture/native.h"
+#endif
 
 enum { WIDTH = 8, MOST_ROWS = 256, FLOATS = WIDTH * MOST_ROWS + 1 };
 
@@ -27,22 +31,28 @@ static void open_doubler(bench_t *bench) {
 
 static float *allocate(kind_t kind) {
   void *memory = kind == PAGEABLE ? malloc(FLOATS * sizeof(float)) : NULL;
+#if WEFT_HAS_CUDA
   if (kind == PINNED) cudaMallocHost(&memory, FLOATS * sizeof(float));
   if (kind == ON_GPU) cudaMalloc(&memory, FLOATS * sizeof(float));
+#endif
   return memory;
 }
 
 static void release(kind_t kind, float *memory) {
   if (kind == PAGEABLE) free(memory);
+#if WEFT_HAS_CUDA
   if (kind == PINNED) cudaFreeHost(memory);
   if (kind == ON_GPU) cudaFree(memory);
+#endif
 }
 
 static void copy(const bench_t *bench, float *to, const float *from, int64_t rows) {
   if (bench->device == WEFT_DEVICE_CPU) {
     memcpy(to, from, rows * WIDTH * sizeof *to);
   } else {
+#if WEFT_HAS_CUDA
     EXPECT(!cudaMemcpy(to, from, rows * WIDTH * sizeof *to, cudaMemcpyDefault) && !cudaDeviceSynchronize());
+#endif
   }
 }
 
@@ -109,6 +119,7 @@ TEST(route, new_pointers_take_effect) {
   check_every_memory(WEFT_DEVICE_CPU);
 }
 
+#if WEFT_HAS_CUDA
 GPU_TEST(gpu_route, new_pointers_take_effect) {
   check_every_memory(WEFT_DEVICE_CUDA);
 }
@@ -160,6 +171,7 @@ GPU_TEST(gpu_route, many_ports_pass_through_the_host) {
   weft_graph_destroy(graph);
   free(numbers);
 }
+#endif
 
 TEST(route, outputs_must_fit_and_lie_apart) {
   weft_graph_t *graph = test_graph();

@@ -2,7 +2,11 @@
 #include <stdlib.h>
 
 #include "runtime/session/session.h"
+#include "tests/support/running.h"
+
+#if WEFT_HAS_CUDA
 #include "tests/capture/native.h"
+#endif
 
 // The layer's result passes through the arena.
 static weft_graph_t *layer(weft_context_t *context) {
@@ -50,10 +54,6 @@ TEST(shapes, two_in_turn_build_twice) {
   check_alternation(WEFT_DEVICE_CPU);
 }
 
-GPU_TEST(gpu_shapes, two_in_turn_build_twice) {
-  check_alternation(WEFT_DEVICE_CUDA);
-}
-
 static int64_t bucket_for(const weft_session_t *session, int64_t batch) {
   const weft_tensor_t *bucket;
   weft_status_t status = weft_session_find_bucket(session, &(weft_tensor_t){F32(batch, 8), NULL}, &bucket);
@@ -84,10 +84,6 @@ static void check_buckets(weft_device_t device) {
 
 TEST(shapes, buckets_are_kept_and_found) {
   check_buckets(WEFT_DEVICE_CPU);
-}
-
-GPU_TEST(gpu_shapes, buckets_are_kept_and_found) {
-  check_buckets(WEFT_DEVICE_CUDA);
 }
 
 TEST(shapes, a_bucket_matches_the_data_that_decides_a_shape) {
@@ -166,6 +162,15 @@ TEST(shapes, a_session_keeps_64_within_any_budget) {
   weft_graph_destroy(graph);
 }
 
+#if WEFT_HAS_CUDA
+GPU_TEST(gpu_shapes, two_in_turn_build_twice) {
+  check_alternation(WEFT_DEVICE_CUDA);
+}
+
+GPU_TEST(gpu_shapes, buckets_are_kept_and_found) {
+  check_buckets(WEFT_DEVICE_CUDA);
+}
+
 // Each prepare evicts the plan of the launch before, which nothing has waited for.
 GPU_TEST(gpu_shapes, eviction_and_destruction_wait_for_work_in_flight) {
   weft_graph_t *graph = layer(NULL);
@@ -205,3 +210,4 @@ GPU_TEST(gpu_shapes, a_fault_outlasts_the_tuning_of_another_shape) {
   EXPECT_FAILS(weft_session_wait(session), WEFT_ERROR_FAULT, "out of range");
   weft_session_destroy(session);
 }
+#endif

@@ -170,7 +170,7 @@ TEST(gpu_state, a_scatter_touches_only_its_rows) {
   if (test_gpu_present()) expect_a_cache_in_place(TEST_OPTIONS(.device = WEFT_DEVICE_CUDA, .max_lanes = 1));
 }
 
-TEST(state, keeps_its_precision) {
+CUDA_PLAN_TEST(state, keeps_its_precision) {
   weft_graph_t *graph = new_graph();
   weft_value_t p = square(graph, "p", 4097);
   weft_value_t ones = weft_graph_state(graph, "ones", &(weft_tensor_t){FLOATS(2, 2), (float[]){1, 1, 1, 1}});

@@ -96,6 +96,6 @@ TEST(attention_fusion, is_all_that_the_multi_head_op_launches) {
   EXPECT_STEPS(graph, TEST_DEFAULTS, "attention");
 }
 
-TEST(attention_fusion, runs_decomposed_in_float32) {
+CUDA_PLAN_TEST(attention_fusion, runs_decomposed_in_float32) {
   EXPECT_STEPS(spelt((spelling_t){.is_masked = true}), TEST_DEFAULTS, "product chain softmax product");
 }

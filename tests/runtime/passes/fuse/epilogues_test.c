@@ -19,7 +19,7 @@ TEST(epilogue, takes_any_run_of_elementwise_ops) {
   for (size_t i = 0; i < WEFT_COUNT(ops); i++) EXPECT_STEPS(activated(ops[i], 3), TEST_DEFAULTS, "product");
 }
 
-TEST(epilogue, leaves_what_could_outgrow_16_bits) {
+CUDA_PLAN_TEST(epilogue, leaves_what_could_outgrow_16_bits) {
   EXPECT_STEPS(activated("gelu", 3), TEST_FP16, "product");
   EXPECT_STEPS(activated("exp", 3), TEST_FP16, "product chain");
   EXPECT_STEPS(activated("gelu", 1e6), TEST_FP16, "product chain");
@@ -76,7 +76,7 @@ static weft_graph_t *swiglu(gate_t form) {
   return graph;
 }
 
-TEST(gates, join_two_products_of_one_input) {
+CUDA_PLAN_TEST(gates, join_two_products_of_one_input) {
   EXPECT_STEPS(swiglu(TWO_LAYERS), TEST_DEFAULTS, "product");
   EXPECT_STEPS(swiglu(TWO_LAYERS), TEST_FP16, "product");
   EXPECT_STEPS(swiglu(ONE_BIAS), TEST_DEFAULTS, "product");
@@ -109,7 +109,7 @@ static weft_graph_t *perceptron(int64_t rows) {
   return graph;
 }
 
-TEST(edge_casts, vanish_around_a_few_rows) {
+CUDA_PLAN_TEST(edge_casts, vanish_around_a_few_rows) {
   EXPECT_STEPS(perceptron(WEFT_FEW_ROWS), TEST_FP16, "product product");
   EXPECT_STEPS(perceptron(WEFT_FEW_ROWS + 1), TEST_FP16, "cast product product");
   EXPECT_STEPS(perceptron(1), TEST_OPTIONS(.precision = WEFT_PRECISION_FP16, .kernels = WEFT_KERNELS_LIBRARY),
@@ -122,7 +122,7 @@ static weft_graph_t *classifier(void) {
   return graph;
 }
 
-TEST(edge_casts, vanish_after_a_softmax) {
+CUDA_PLAN_TEST(edge_casts, vanish_after_a_softmax) {
   EXPECT_STEPS(classifier(), TEST_FP16, "product softmax");
   EXPECT_STEPS(classifier(), TEST_OPTIONS(.precision = WEFT_PRECISION_FP16, .kernels = WEFT_KERNELS_LIBRARY),
                "cast product softmax cast");
@@ -136,7 +136,7 @@ static void expect_library(int64_t rows, weft_kernels_t kernels, const char *lib
   weft_graph_destroy(graph);
 }
 
-TEST(matvec, is_the_untuned_choice_for_a_few_rows) {
+CUDA_PLAN_TEST(matvec, is_the_untuned_choice_for_a_few_rows) {
   expect_library(WEFT_FEW_ROWS, WEFT_KERNELS_AUTO, "nvrtc");
   expect_library(WEFT_FEW_ROWS + 1, WEFT_KERNELS_AUTO, "cublaslt");
   expect_library(1, WEFT_KERNELS_LIBRARY, "cublaslt");

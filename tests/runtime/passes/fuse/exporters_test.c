@@ -42,7 +42,7 @@ TEST(exporters, agree_on_resnet) {
   check_model("resnet", steps, steps);
 }
 
-TEST(exporters, agree_on_branches) {
+CUDA_PLAN_TEST(exporters, agree_on_branches) {
   const char *steps = "cast conv conv conv conv conv max_pool conv concat reduce_mean product softmax";
   check_model("branches", steps, steps);
 }

@@ -109,23 +109,23 @@ static weft_graph_t *residual_network(block_t block) {
   return graph;
 }
 
-TEST(convolution, takes_batch_norm_residual_and_activation) {
+CUDA_PLAN_TEST(convolution, takes_batch_norm_residual_and_activation) {
   EXPECT_STEPS(residual_network(PLAIN), TEST_DEFAULTS, "copy conv max_pool conv conv reduce_max");
 }
 
-TEST(convolution, leaves_a_batch_norm_that_does_not_follow_it_alone) {
+CUDA_PLAN_TEST(convolution, leaves_a_batch_norm_that_does_not_follow_it_alone) {
   EXPECT_STEPS(residual_network(SHOWS_CONV), TEST_DEFAULTS, "copy conv max_pool conv reduce_max chain conv reduce_max");
   EXPECT_STEPS(residual_network(RELU_FIRST), TEST_DEFAULTS, "copy conv max_pool conv chain conv reduce_max");
 }
 
-TEST(convolution, folds_only_a_factor_for_each_channel) {
+CUDA_PLAN_TEST(convolution, folds_only_a_factor_for_each_channel) {
   weft_graph_t *graph = test_graph();
   weft_value_t y = test_conv(graph, test_input(graph, F32(1, 4, 4, 4)), 4, 3);
   test_output(graph, weft_mul(graph, y, test_weight(graph, F32(4))));
   EXPECT_STEPS(graph, TEST_DEFAULTS, "copy conv mul");
 }
 
-TEST(layout, is_channels_last_and_the_casts_change_it_for_free) {
+CUDA_PLAN_TEST(layout, is_channels_last_and_the_casts_change_it_for_free) {
   weft_graph_t *graph = test_graph();
   weft_value_t x = weft_sigmoid(graph, test_conv(graph, test_input(graph, F32(2, 8, 5, 5)), 8, 3));
   weft_value_t branches[] = {x, test_conv(graph, x, 8, 1)};

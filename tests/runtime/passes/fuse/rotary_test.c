@@ -106,7 +106,7 @@ static weft_value_t projected_heads(weft_graph_t *graph, weft_value_t x, int64_t
 }
 
 // A cast of the angles would be a step of its own.
-TEST(rotary_fusion, runs_between_narrow_steps_on_float32_angles) {
+CUDA_PLAN_TEST(rotary_fusion, runs_between_narrow_steps_on_float32_angles) {
   spelling_t spelling = {0};
   weft_graph_t *graph = test_graph();
   weft_value_t x = test_input(graph, F32(1, TOKENS, 16));

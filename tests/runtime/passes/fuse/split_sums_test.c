@@ -72,7 +72,7 @@ static bool splits(layer_t layer, bool is_asked) {
   return is_split;
 }
 
-TEST(split_sums, takes_a_deep_product_on_either_side_of_a_residual) {
+CUDA_PLAN_TEST(split_sums, takes_a_deep_product_on_either_side_of_a_residual) {
   EXPECT(splits((layer_t){.rows = 9, .depth = DEPTH}, true));
   EXPECT(splits((layer_t){.rows = 9, .depth = DEPTH, .residual = RESIDUAL_FIRST}, true));
   EXPECT(splits((layer_t){.rows = 9, .depth = DEPTH, .residual = RESIDUAL_LAST, .shows_sum = true}, true));

@@ -30,7 +30,7 @@ TEST(precision, narrows_products_and_keeps_declared_types) {
   weft_graph_destroy(graph);
 }
 
-TEST(precision, lets_a_norm_convert_for_itself) {
+CUDA_PLAN_TEST(precision, lets_a_norm_convert_for_itself) {
   weft_graph_t *graph = test_graph();
   weft_value_t x = test_linear(graph, test_input(graph, F32(4, 8)), 8);
   test_output(graph, test_linear(graph, weft_layer_norm(graph, x, WEFT_NONE, WEFT_NONE, 1e-5), 8));

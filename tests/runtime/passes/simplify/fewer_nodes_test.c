@@ -22,12 +22,12 @@ static weft_graph_t *heads(twist_t twist) {
   return graph;
 }
 
-TEST(sibling_convolutions, become_one_whose_slices_need_no_copy) {
+CUDA_PLAN_TEST(sibling_convolutions, become_one_whose_slices_need_no_copy) {
   EXPECT_STEPS(heads(PLAIN), TEST_DEFAULTS, "copy conv conv max_pool reduce_max reduce_max");
   EXPECT_STEPS(heads(PLAIN), TEST_FP16, "cast conv conv max_pool reduce_max reduce_max");
 }
 
-TEST(sibling_convolutions, leave_near_misses) {
+CUDA_PLAN_TEST(sibling_convolutions, leave_near_misses) {
   EXPECT_STEPS(heads(SHOWN), TEST_DEFAULTS, "copy conv conv conv max_pool reduce_max reduce_max copy");
   for (twist_t twist = HINTED; twist <= MISALIGNED; twist++)
     EXPECT_STEPS(heads(twist), TEST_DEFAULTS, "copy conv conv conv max_pool reduce_max reduce_max");
