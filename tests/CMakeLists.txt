@@ -37,6 +37,16 @@ foreach(suite onnx_suite gpu_onnx_suite)
   set_tests_properties(${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 endforeach()
 
+# The library's own objects, with a table of back ends that lists only a stub. No file of the CUDA back end is linked.
+add_executable(weft_stub_backend_tests runtime/backend/stub_backend.c support/graphs.c support/running.c support/shim.cpp)
+target_include_directories(weft_stub_backend_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(
+  weft_stub_backend_tests
+  PRIVATE "$<FILTER:$<TARGET_OBJECTS:weft>,EXCLUDE,weft.dir/(\\./)?(capture/|ops/backends|ops/.*cuda|generated/device)>"
+          $<TARGET_PROPERTY:weft,LINK_LIBRARIES> GTest::gtest_main)
+add_dependencies(weft_stub_backend_tests weft)
+gtest_discover_tests(weft_stub_backend_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
 if(NOT WEFT_CUDA)
   return()
 endif()
