@@ -47,6 +47,8 @@ target_link_libraries(
 add_dependencies(weft_stub_backend_tests weft)
 gtest_discover_tests(weft_stub_backend_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
+add_subdirectory(linking)
+
 if(NOT WEFT_CUDA)
   return()
 endif()
