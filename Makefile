@@ -31,7 +31,7 @@ check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 
 .PHONY: build demo test test-sanitized test-threads test-models bench bench-startup bench-serving bench-scale results \
         gpu-bundle lint lint-c lint-python format fuzz docs deps cuda-wheels packages lint-packages clean help \
-        test-linking package record-abi bench-training bench-recording bench-cpu
+        test-linking package record-abi bench-training bench-recording bench-cpu test-no-cuda
 
 build: deps ## Build the library, the command and the tests
 	$(call compile,$(BUILD))
@@ -64,6 +64,12 @@ test-linking: build ## Run a model through each way of installing and linking, a
 	@scripts/install-packages $(LINKING_PACKAGES)
 	tests/linking/check-abi $(BUILD)
 	tests/linking/check-routes $(BUILD)
+
+# It is unoptimised, to be quick.
+test-no-cuda: packages ## Build the library and the command with -DWEFT_CUDA=OFF, and run a model
+	$(call compile,$(BUILD)/no-cuda,-DWEFT_CUDA=OFF -DWEFT_BUILD_TESTS=OFF -DWEFT_WERROR=ON -DCMAKE_BUILD_TYPE=None) \
+	  --target weft_cli weft_shared
+	tests/linking/check-loading $(BUILD)/no-cuda links_no_cuda built_without_cuda
 
 package: build ## Write a .deb and a tarball to the build folder
 	@scripts/install-packages $(LINKING_PACKAGES)
@@ -135,7 +141,9 @@ format: lint-packages $(PYTHON_READY) ## Format the C, C++, CUDA and Python sour
 	$(PYTHON) -m ruff format
 
 deps: packages ## Install the build's dependencies
+ifeq ($(filter -DWEFT_CUDA=OFF,$(CMAKE_FLAGS)),)
 	@if [ -d .deps/cuda ] || ! scripts/has-cuda; then $(MAKE) --no-print-directory -s cuda-wheels; fi
+endif
 
 cuda-wheels: .deps/cuda/ready ## Fetch CUDA and cuDNN into .deps/ even if there is a toolkit
 

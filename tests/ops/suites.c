@@ -1,6 +1,4 @@
 // Registers each family's tests, and holds those that need only the reference.
-#include "ops/cuda.h"
-// Registers each family's tests, and holds those that need only the CPU.
 #include "runtime/backend/backend.h"
 #include "tests/ops/batch.h"
 
@@ -47,13 +45,9 @@ static void test_on_reference(const void *argument) {
 void op_family_register(op_family_t *family) {
   family->next = families;
   families = family;
-<<<<<<< HEAD
   test_register("ops", family->name, family->file, 1, test_on_reference, family);
   test_register("cpu_ops", family->name, family->file, 1, batch_test_cpu, family);
-=======
-  test_register("ops", family->name, family->file, 1, test_on_cpu, family);
 #if WEFT_HAS_CUDA
->>>>>>> 899c384 (Build and pass the tests with -DWEFT_CUDA=OFF)
   test_register("gpu_ops", family->name, family->file, 1, batch_test_lowerings, family);
   test_register("op_kernels_compile", family->name, family->file, 1, batch_test_kernels_compile, family);
   test_register("op_library_calls", family->name, family->file, 1, batch_test_library_calls, family);
