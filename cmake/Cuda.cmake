@@ -52,6 +52,12 @@ target_sources(weft PRIVATE ${cuda_sources} ${embedded_sources})
 target_include_directories(weft SYSTEM PRIVATE ${cuda_includes})
 target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
 
+# A parent project's program may call these libraries itself. One that does not is left with no need of them.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  target_link_libraries(weft INTERFACE -Wl,--push-state,--as-needed ${WEFT_cudart} ${WEFT_cublasLt} ${WEFT_nvrtc}
+                                       ${WEFT_cudnn} -Wl,--pop-state)
+endif()
+
 # For the benchmarks and tests, which make calls of their own: weft::cudart is the runtime, and weft::cuda is everything.
 add_library(weft::cudart INTERFACE IMPORTED)
 target_include_directories(weft::cudart INTERFACE ${cuda_includes})

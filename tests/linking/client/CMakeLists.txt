@@ -32,3 +32,6 @@ foreach(library weft shared static)
   add_executable(with_${library} run_model.c)
   target_link_libraries(with_${library} PRIVATE weft::${library})
 endforeach()
+
+add_executable(calls_cuda EXCLUDE_FROM_ALL call_cuda.c)
+target_link_libraries(calls_cuda PRIVATE weft::static)
