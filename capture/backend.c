@@ -80,6 +80,17 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
   return WEFT_OK;
 }
 
+static void initialize_nvtx(void) {
+  nvtxInitialize(NULL);
+}
+
+// NVTX fills in its table of functions on the first call, while other threads read that table with no lock.
+static nvtxDomainHandle_t create_domain(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize_nvtx);
+  return nvtxDomainCreateA("weft");
+}
+
 static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_options_t *options,
                                weft_device_info_t *out_info, void **out_device) {
   WEFT_TRY(load_first(options->device));
@@ -93,7 +104,7 @@ static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_
   pthread_mutex_init(&gpu->programs.lock, NULL);
   weft_choices_open(&gpu->choices, context);
   gpu->index = (int)options->device_index;
-  gpu->domain = nvtxDomainCreateA("weft");
+  gpu->domain = create_domain();
   gpu->pool.context = gpu->programs.pool.context = gpu->libraries.context = context;
   gpu->libraries.allows_tf32 = options->precision == WEFT_PRECISION_TF32;
   WEFT_TRY(weft_primary_retain(&gpu->primary, gpu->index));
