@@ -19,3 +19,7 @@ endforeach()
 add_library(weft_hide_libraries MODULE hide_libraries.c)
 target_compile_options(weft_hide_libraries PRIVATE -fno-sanitize=all)
 target_link_options(weft_hide_libraries PRIVATE -fno-sanitize=all)
+
+# check-routes builds the client as a project of its own. This target only tells clang-tidy how to read its files.
+add_library(weft_client_sources OBJECT EXCLUDE_FROM_ALL client/call_cuda.c client/run_model.c)
+target_link_libraries(weft_client_sources PRIVATE weft)
