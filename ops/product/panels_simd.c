@@ -32,7 +32,7 @@ WEFT_INLINE void add_terms(int rows, int vectors, weft_vector_t (*sums)[WEFT_TIL
   WEFT_UNROLL for (int64_t v = 0; v < vectors; v++) factors[v] = weft_load(b + v * WEFT_LANES);
   WEFT_UNROLL for (int r = 0; r < rows; r++) {
     weft_vector_t factor = weft_splat(a[r][k]);
-    WEFT_UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += factor * factors[v];
+    WEFT_UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = weft_accumulate(sums[r][v], factor, factors[v]);
   }
 }
 

@@ -101,3 +101,13 @@ WEFT_INLINE weft_vector_t weft_smaller(weft_vector_t a, weft_vector_t b) {
   return weft_select(a < b, a, b);
 #endif
 }
+
+// sum + a * b, in the register of `sum`. Left to itself, GCC moves a tile's sums between registers and spills some.
+WEFT_INLINE weft_vector_t weft_accumulate(weft_vector_t sum, weft_vector_t a, weft_vector_t b) {
+#ifdef __FMA__
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return sum + a * b;
+#endif
+}
