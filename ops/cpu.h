@@ -40,6 +40,9 @@ WEFT_DECLARE_TEST(weft_conv_is_depthwise);
 WEFT_DECLARE_PACK(weft_conv_cpu_pack);
 WEFT_DECLARE_PACK(weft_product_cpu_pack);
 
+void weft_panels_restore(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output,
+                         const weft_array_t *input) WEFT_SIMD(weft_panels_restore);
+
 weft_order_t weft_conv_cpu_order(const weft_ir_node_t *node, uint32_t operand) WEFT_SIMD(weft_conv_cpu_order);
 
 // NULL for a convolution that Winograd's method does not suit.

@@ -1,5 +1,6 @@
 // How the CPU back end runs each op.
 #include "ops/attention/attention.h"
+#include "ops/concat/concat.h"
 #include "ops/cpu.h"
 #include "ops/norm/norm.h"
 #include "ops/product/pack.h"
@@ -13,6 +14,21 @@ static bool always(const weft_ir_node_t *node) {
   return true;
 }
 
+static void restore_copy(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output,
+                         const weft_array_t *input) {
+  (void)node, (void)index;
+  weft_array_copy(output, input);
+}
+
+static void restore_part(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output,
+                         const weft_array_t *input) {
+  weft_array_t part = *output;
+  int64_t position = 0;
+  for (uint32_t i = 0; i <= index; i++)
+    part.layout = weft_concat_part(node, &output->layout, &node->inputs[i]->type, &position);
+  weft_array_copy(&part, input);
+}
+
 #define ON_FLOATS(...) .lowerings = {__VA_ARGS__, &reference}, .widens = true
 #define POOL ON_FLOATS(&weft_pool_by_lines), .layout = {weft_window_order, weft_sliding_accepts}
 #define WHOLE .lowerings = {&reference}, .layout = WEFT_WHOLE_OPERANDS
@@ -20,20 +36,21 @@ static bool always(const weft_ir_node_t *node) {
 extern const weft_support_t weft_cpu_supports[] WEFT_SIMD(weft_cpu_supports);
 
 const weft_support_t weft_cpu_supports[] = {
+    {&weft_op_copy, .lowerings = {&weft_elementwise_by_blocks}, .restore = restore_copy},
     {.traits = WEFT_OP_ELEMENTWISE, .lowerings = {&weft_elementwise_by_blocks}},
     {&weft_op_chain, .lowerings = {&weft_elementwise_by_blocks}},
     {&weft_op_product, ON_FLOATS(&weft_product_by_panels), .layout = {weft_order_row_major, weft_product_cpu_accepts},
      .pack = weft_product_cpu_pack},
     {&weft_op_conv, ON_FLOATS(&weft_conv_by_channels, &weft_conv_by_winograd, &weft_conv_by_panels),
      .layout = {weft_conv_cpu_order, weft_conv_cpu_accepts}, .pack = weft_conv_cpu_pack},
-    {&weft_op_pack_panels, .lowerings = {&weft_pack_by_panels}},
+    {&weft_op_pack_panels, .lowerings = {&weft_pack_by_panels}, .restore = weft_panels_restore},
     {&weft_op_pack_winograd, .lowerings = {&weft_pack_by_winograd}, .layout = {.order = weft_order_row_major}},
     {&weft_op_attention, ON_FLOATS(&weft_attention_by_heads),
      .layout = {weft_attention_order, weft_attention_cpu_accepts}, .decomposes = weft_attention_cpu_decomposes},
     {&weft_op_rotate, .lowerings = {&reference}, .decomposes = always},
     {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows), .decomposes = weft_norm_is_split},
     {&weft_op_softmax, ON_FLOATS(&weft_softmax_by_rows), .layout = {weft_order_row_major, weft_softmax_cpu_accepts}},
-    {&weft_op_concat, .lowerings = {&weft_concat_by_blocks}},
+    {&weft_op_concat, .lowerings = {&weft_concat_by_blocks}, .restore = restore_part},
     {&weft_op_max_pool, POOL},
     {&weft_op_average_pool, POOL},
     {&weft_op_max_pool_indices, POOL},

@@ -28,8 +28,9 @@ bool load_model(job_t *job, const command_t *command) {
   options.for_training = command->for_training;
   options.seed = (uint64_t)command->seed;
   progress("reading %s", command->model);
-  bool loaded = succeeded(weft_graph_load(command->model, &options, &job->graph));
-  for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->graph, command->weights[i]);
+  bool loaded = succeeded(weft_graph_load(command->model, &options, &job->loaded));
+  job->graph = job->loaded;
+  for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->loaded, command->weights[i]);
   return loaded;
 }
 
@@ -41,10 +42,20 @@ weft_status_t set_inputs(const job_t *job, weft_session_t *session) {
   return status;
 }
 
+// Unless the loaded graph is to be saved, it goes, so that the weights are not held twice.
+static bool create_engine(job_t *job, const command_t *command) {
+  if (!succeeded(weft_engine_create(job->graph, &command->engine, &job->engine))) return false;
+  if (command->destination) return true;
+  weft_graph_destroy(job->loaded);
+  job->loaded = NULL;
+  job->graph = weft_engine_graph(job->engine);
+  return true;
+}
+
 bool compile_job(job_t *job, const command_t *command) {
   progress("compiling");
   double start = seconds_now();
-  bool compiled = succeeded(weft_engine_create(job->graph, &command->engine, &job->engine)) &&
+  bool compiled = create_engine(job, command) &&
                   succeeded(weft_session_create(job->engine, &job->session)) &&
                   succeeded(set_inputs(job, job->session)) && succeeded(weft_session_prepare(job->session));
   job->compile_seconds = seconds_now() - start;
@@ -65,5 +76,5 @@ void end_job(job_t *job) {
   weft_session_destroy(job->session);
   weft_engine_destroy(job->engine);
   free_inputs(&job->inputs);
-  weft_graph_destroy(job->graph);
+  weft_graph_destroy(job->loaded);
 }

@@ -5,7 +5,8 @@
 
 // Starts zeroed, and is ended whatever became of it.
 typedef struct job {
-  weft_graph_t *graph;
+  weft_graph_t *loaded;
+  const weft_graph_t *graph;  // The loaded one, or once that has gone, the engine's.
   inputs_t inputs;
   weft_engine_t *engine;
   weft_session_t *session;

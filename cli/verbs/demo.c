@@ -51,7 +51,9 @@ static void print_result(const job_t *job, const weft_tensor_t *scores, double m
 static bool demo(job_t *job, const command_t *command) {
   double microseconds;
   weft_tensor_t scores;
-  bool ran = succeeded(weft_graph_create(command->context, &job->graph)) && build_classifier(job->graph) &&
+  bool built = succeeded(weft_graph_create(command->context, &job->loaded)) && build_classifier(job->loaded);
+  job->graph = job->loaded;
+  bool ran = built &&
              gather_inputs(command, job->graph, INPUTS_UNANNOUNCED, &job->inputs) && compile_job(job, command) &&
              succeeded(weft_session_run(job->session)) && succeeded(weft_session_time(job->session, &microseconds)) &&
              succeeded(weft_session_output(job->session, 0, &scores));

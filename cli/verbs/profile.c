@@ -45,7 +45,7 @@ static void print_profile(const job_t *job, const weft_profile_t *profile) {
 
 static bool report(const job_t *job, const command_t *command, const weft_profile_t *profile) {
   if (command->trace && !write_trace(job, profile, command->trace)) return false;
-  if (command->destination && !(succeeded(weft_profile_set_costs(profile, job->graph)) &&
+  if (command->destination && !(succeeded(weft_profile_set_costs(profile, job->loaded)) &&
                                 succeeded(weft_graph_save(job->graph, command->destination)))) {
     return false;
   }

@@ -60,7 +60,8 @@ typedef struct weft_engine_options {
 /**
  * Checks a graph and opens its device. Each set of input shapes is compiled when a session first prepares it.
  *
- * @param graph       Borrowed; may be destroyed once this returns.
+ * @param graph       Borrowed; may be destroyed once this returns. On the CPU, doing so before the first run lets the
+ *                    engine hold only its packed form of each weight.
  * @param options     NULL selects the defaults.
  * @param out_engine  Free with weft_engine_destroy(). NULL on failure.
  */

@@ -23,23 +23,44 @@ static void pack_task(const void *parameters, weft_task_t *task) {
                    self->depth, columns.count);
 }
 
-static void pack_plan(weft_jobs_t *jobs) {
-  enum { MOST_COLUMNS = 512 };
-  const weft_layout_t *source = weft_operand_layout(jobs->node, 0);
+static packing_t packing_of(const weft_layout_t *source) {
   int32_t rows = source->type.rank - 2;
   packing_t self = {.matrices.count = 1,
                     .strides = {source->strides[rows], source->strides[rows + 1]},
-                    .depth = source->type.dims[rows]};
+                    .depth = source->type.dims[rows], .columns.items = source->type.dims[rows + 1]};
   for (int32_t axis = 0; axis < rows; axis++)
     weft_loop_add_axis(&self.matrices, source->type.dims[axis], &source->strides[axis]);
+  return self;
+}
+
+static void pack_plan(weft_jobs_t *jobs) {
+  enum { MOST_COLUMNS = 512 };
+  packing_t self = packing_of(weft_operand_layout(jobs->node, 0));
   int64_t count = weft_loop_size(&self.matrices);
-  int64_t columns = source->type.dims[rows + 1];
+  int64_t columns = self.columns.items;
   self.columns = weft_parts(columns, WEFT_PANEL,
                             WEFT_MAX(weft_divide_up(jobs->threads, count), weft_divide_up(columns, MOST_COLUMNS)));
   weft_jobs_add(jobs, pack_task, &self, sizeof self, count * self.columns.parts, 0);
 }
 
 const weft_lowering_t weft_pack_by_panels = WEFT_CPU_LOWERING("panels", NULL, pack_plan);
+
+void weft_panels_restore(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output,
+                         const weft_array_t *input) {
+  (void)node, (void)index;
+  packing_t self = packing_of(&input->layout);
+  const float *panel = weft_layout_start(&output->layout, output->data);
+  for (int64_t matrix = 0, offset; matrix < weft_loop_size(&self.matrices); matrix++) {
+    weft_loop_locate(&self.matrices, matrix, &offset);
+    float *to = (float *)weft_layout_start(&input->layout, input->data) + offset;
+    for (int64_t column = 0; column < self.columns.items; column += WEFT_PANEL) {
+      int64_t pitch = weft_panel_pitch(self.columns.items - column);
+      weft_block_move(sizeof *to, to + column * self.strides.column, self.strides, panel,
+                      (weft_block_strides_t){pitch, 1}, self.depth, WEFT_MIN(pitch, self.columns.items - column));
+      panel += pitch * self.depth;
+    }
+  }
+}
 
 weft_ir_value_t *weft_product_cpu_pack(weft_graph_t *graph, const weft_ir_node_t *node,
                                        const weft_engine_options_t *options) {

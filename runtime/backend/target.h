@@ -31,6 +31,9 @@ typedef struct weft_support {
   bool widens;  // Its lowerings take float32 but no 16-bit floats, so casts go around such a node.
   // Optional. Input 1 in the form that the lowerings read, added to the graph of the node's inputs; NULL to leave it.
   weft_ir_value_t *(*pack)(weft_graph_t *graph, const weft_ir_node_t *node, const weft_engine_options_t *options);
+  // For an op that only moves every element of its inputs: moves those of input `index` back. The engine then need not
+  // keep a weight beside what such ops make of it.
+  void (*restore)(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output, const weft_array_t *input);
 } weft_support_t;
 
 // Round figures, in nanoseconds. They only have to rank steps; a device replaces those that it times.

@@ -48,6 +48,12 @@ weft_status_t weft_compiled_create(weft_engine_t *engine, void *queue, const wef
   return WEFT_OK;
 }
 
+void weft_compiled_retain(weft_engine_t *engine, weft_compiled_t *compiled) {
+  pthread_mutex_lock(&engine->lock);
+  compiled->references++;
+  pthread_mutex_unlock(&engine->lock);
+}
+
 void weft_compiled_release(weft_engine_t *engine, weft_compiled_t *compiled) {
   if (!compiled) return;
   pthread_mutex_lock(&engine->lock);

@@ -1,11 +1,9 @@
 // Runs just the nodes that one constant needs, so that little memory is held at a time.
-#include "runtime/engine/compute_constant.h"
-
+#include "runtime/engine/engine.h"
 #include "runtime/ir/build/evaluate.h"
 
 typedef struct computation {
-  const weft_backend_t *backend;
-  void *device;
+  weft_engine_t *engine;
   weft_pool_t pool;
   weft_table_t storages;  // From the id of a computed value to its memory.
   WEFT_LIST(const weft_ir_node_t *) nodes;
@@ -17,6 +15,7 @@ static void *storage_of(const computation_t *self, const weft_ir_value_t *base) 
 
 // Lists the producer of `base` and gives its outputs memory. `memory` is that of `base` itself, or NULL.
 static weft_status_t require(computation_t *self, const weft_ir_value_t *base, void *memory) {
+  if (base->blob) return weft_spares_restore(self->engine, base->blob);
   if (storage_of(self, base)) return WEFT_OK;
   const weft_ir_node_t *node = base->producer;
   for (uint32_t i = 0; i < node->output_count; i++) {
@@ -37,7 +36,8 @@ static weft_status_t compute(computation_t *self, const weft_ir_node_t *node) {
     const weft_ir_value_t *value = weft_operand(node, i);
     if (value) operands[i] = (weft_array_t){value->view->layout, storage_of(self, value->view->base)};
   }
-  weft_status_t status = self->backend->evaluate ? self->backend->evaluate(self->device, node, operands)
+  const weft_backend_t *backend = self->engine->backend;
+  weft_status_t status = backend->evaluate ? backend->evaluate(self->engine->device, node, operands)
                                                  : weft_evaluate_node(node, operands, operands + node->input_count);
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", weft_node_label(node).text, weft_last_error());
 }
@@ -55,13 +55,14 @@ static weft_status_t compute_all(computation_t *self, const weft_ir_value_t *con
   return WEFT_OK;
 }
 
-weft_status_t weft_compute_constant(const weft_backend_t *backend, void *device, const weft_ir_value_t *constant,
+weft_status_t weft_compute_constant(weft_engine_t *engine, const weft_ir_value_t *constant,
                                     weft_blob_t **out_blob) {
   if (constant->blob) {
+    WEFT_TRY(weft_spares_restore(engine, constant->blob));
     *out_blob = weft_blob_retain(constant->blob);
     return WEFT_OK;
   }
-  computation_t self = {backend, device, .pool = {.context = constant->producer->graph->pool.context}};
+  computation_t self = {engine, .pool.context = engine->context};
   self.storages.pool = &self.pool;
   WEFT_CHECK_MEMORY(*out_blob = weft_blob_create(self.pool.context, weft_type_bytes(&constant->type)));
   weft_status_t status = compute_all(&self, constant, (*out_blob)->data);

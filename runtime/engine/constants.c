@@ -1,6 +1,5 @@
 // The engine's constants on the device. Plans that prepare the same thing from the same weights share it.
 #include "runtime/base/context.h"
-#include "runtime/engine/compute_constant.h"
 #include "runtime/engine/engine.h"
 
 typedef struct recipe {
@@ -51,12 +50,13 @@ static weft_status_t upload(weft_engine_t *engine, void *queue, const weft_ir_va
   constant->is_external = value->kind == WEFT_VALUE_EXTERNAL;
   constant->memory = value->address;
   if (constant->is_external) return WEFT_OK;
-  if (engine->backend->shares_host_memory && value->blob && value->blob->is_handle) {
+  if (engine->backend->shares_host_memory && value->blob && value->blob->keeper) {
+    WEFT_TRY(weft_spares_restore(engine, value->blob));
     constant->borrowed = weft_blob_retain(weft_handle_contents(value->blob));
     constant->memory = constant->borrowed->data;
     return WEFT_OK;
   }
-  WEFT_TRY(weft_compute_constant(engine->backend, engine->device, value, &constant->blob));
+  WEFT_TRY(weft_compute_constant(engine, value, &constant->blob));
   if (engine->backend->shares_host_memory) {
     constant->memory = constant->blob->data;
     return WEFT_OK;
@@ -96,6 +96,7 @@ static weft_status_t acquire(weft_engine_t *engine, void *queue, weft_compiled_t
              compiled->plan->constants.count);
     WEFT_TRY(upload(engine, queue, value, constant));
     constant->is_ready = true;
+    WEFT_TRY(weft_spares_find(engine, compiled, constant, value));
   }
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {
@@ -108,6 +109,7 @@ static weft_status_t acquire(weft_engine_t *engine, void *queue, weft_compiled_t
 weft_status_t weft_constants_acquire(weft_engine_t *engine, void *queue, weft_compiled_t *compiled) {
   weft_pool_t pool = {.context = engine->context};
   weft_status_t status = acquire(engine, queue, compiled, compiled->plan, 0, &pool);
+  weft_spares_let_go(engine);
   weft_pool_clear(&pool);
   return status;
 }

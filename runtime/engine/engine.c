@@ -50,7 +50,7 @@ static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, co
   WEFT_TRY(weft_options_resolve(options, &engine->options));
   if (!engine->options.plan_cache_bytes) engine->options.plan_cache_bytes = 256 << 20;
   WEFT_TRY(weft_graph_seal(graph, &engine->graph));
-  WEFT_TRY(weft_graph_add_handles(engine->graph));
+  WEFT_TRY(weft_graph_add_handles(engine->graph, &engine->spares.keeper));
   bool has_purpose = engine->graph->outputs.count;
   for (size_t i = 0; !has_purpose && i < graph->nodes.count; i++)
     has_purpose = weft_node_is_pinned(graph->nodes.items[i]);
@@ -71,9 +71,13 @@ weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_op
   WEFT_CHECK_MEMORY(engine);
   atomic_init(&engine->references, 1);
   engine->context = graph->pool.context;
-  pthread_mutex_init(&engine->compile_lock, NULL);
+  pthread_mutexattr_t recursive;
+  pthread_mutexattr_init(&recursive);
+  pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+  pthread_mutex_init(&engine->compile_lock, &recursive);
   pthread_mutex_init(&engine->lock, NULL);
   weft_constants_open(engine);
+  weft_spares_open(engine);
   weft_status_t status = set_up(engine, graph, options);
   if (status != WEFT_OK) {
     weft_engine_destroy(engine);
@@ -90,6 +94,7 @@ void weft_engine_destroy(weft_engine_t *engine) {
     engine->cache = compiled->next;
     weft_compiled_release(engine, compiled);
   }
+  weft_spares_close(engine);
   weft_shared_table_close(&engine->constants);
   if (engine->device) engine->backend->close(engine->device);
   weft_graph_destroy(engine->graph);

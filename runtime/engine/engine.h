@@ -17,7 +17,7 @@ typedef struct weft_constant {
   // `memory` to a new `blob`. This stays, for a launch that is under way.
   weft_blob_t *borrowed;
   bool is_external;  // `memory` is the application's.
-  bool is_ready;     // Only the plan that is being compiled can hold one that is not.
+  bool is_ready;     // Only a plan that is being compiled, or that failed to, can hold one that is not.
 } weft_constant_t;
 
 // A plan, with a reference to each of its constants.
@@ -30,6 +30,15 @@ typedef struct weft_compiled {
   weft_plan_t *plan;
   weft_constant_t *constants[];
 } weft_compiled_t;
+
+// The weights that the engine need not hold, as it can work them back from its constants.
+typedef struct weft_spare weft_spare_t;
+typedef struct weft_spares {
+  weft_keeper_t keeper;
+  weft_pool_t pool;
+  weft_table_t by_handle;
+  WEFT_LIST(weft_spare_t *) all;
+} weft_spares_t;
 
 struct weft_engine {
   atomic_size_t references;
@@ -46,13 +55,14 @@ struct weft_engine {
   atomic_size_t moves;  // How often the memory of some constants has changed its address.
   weft_tuner_t tuner;   // Guarded by `compile_lock`.
 
-  pthread_mutex_t compile_lock;  // Held to compile, and to read or replace weights. Taken before `lock`.
+  pthread_mutex_t compile_lock;  // Held to compile, and to read or replace weights. Recursive. Taken before `lock`.
   pthread_mutex_t lock;          // Guards the lists below and their reference counts; never held for long.
   weft_compiled_t *cache;        // Most recently used first.
   weft_compiled_t *alive;        // Every plan, whoever holds it.
   weft_engine_counters_t counters;
 
   weft_shared_table_t constants;  // Of weft_constant_t, each filled in under `compile_lock`.
+  weft_spares_t spares;  // Guarded by `compile_lock`.
 };
 
 static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, size_t index) {
@@ -80,6 +90,8 @@ weft_status_t weft_compiled_create(weft_engine_t *engine, void *queue, const wef
 weft_status_t weft_compile_fastest(weft_engine_t *engine, void *queue, const weft_digest_t *key,
                                    const weft_tensor_t *inputs, weft_compiled_t **out_compiled);
 
+void weft_compiled_retain(weft_engine_t *engine, weft_compiled_t *compiled);
+
 // Accepts NULL. No launch of the plan may be in flight.
 void weft_compiled_release(weft_engine_t *engine, weft_compiled_t *compiled);
 
@@ -88,6 +100,20 @@ void weft_constants_open(weft_engine_t *engine);
 
 // Finds or prepares each constant of a new plan. Those made from no weight count towards its bytes.
 weft_status_t weft_constants_acquire(weft_engine_t *engine, void *queue, weft_compiled_t *compiled);
+
+// Computes the storage of a constant of a laid-out graph on the host, and gives a reference to it.
+weft_status_t weft_compute_constant(weft_engine_t *engine, const weft_ir_value_t *constant, weft_blob_t **out_blob);
+
+void weft_spares_open(weft_engine_t *engine);
+void weft_spares_close(weft_engine_t *engine);
+
+// Lets go of the weights that a constant, which `value` has just filled, makes spare.
+weft_status_t weft_spares_find(weft_engine_t *engine, weft_compiled_t *compiled, const weft_constant_t *constant,
+                               const weft_ir_value_t *value);
+
+// Accepts any blob. Gives a handle its contents back, until the next weft_spares_let_go().
+weft_status_t weft_spares_restore(weft_engine_t *engine, weft_blob_t *blob);
+void weft_spares_let_go(weft_engine_t *engine);
 
 // As weft_graph_replace(), for the weights that the engine's plans use.
 weft_status_t weft_engine_replace(weft_engine_t *engine, weft_new_weights_t *replacement);

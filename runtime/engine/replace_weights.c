@@ -1,5 +1,4 @@
 // Giving an engine new weights. All that can run out of memory comes first, and only then is any constant written over.
-#include "runtime/engine/compute_constant.h"
 #include "runtime/engine/engine.h"
 #include "runtime/ir/api/match_weights.h"
 
@@ -58,11 +57,12 @@ static weft_status_t compute_own(refresh_t *self, const weft_plan_t *plan, weft_
   for (size_t i = 0; i < plan->own_constant_count; i++) {
     const weft_ir_value_t *value = plan->constants.items[i];
     size_t bytes = weft_type_bytes(&value->type);
+    if (!constants[i] || !constants[i]->is_ready) continue;
     if (!is_stale[value->id] || !bytes || weft_table_get_pointer(&self->constants, constants[i])) continue;
     WEFT_CHECK_MEMORY(weft_table_put_pointer(&self->constants, constants[i], constants[i]) &&
                       WEFT_PUSH(&self->pool, self->uploads, ((upload_t){.constant = constants[i], .bytes = bytes})));
     upload_t *upload = &self->uploads.items[self->uploads.count - 1];
-    WEFT_TRY(weft_compute_constant(self->engine->backend, self->engine->device, value, &upload->contents));
+    WEFT_TRY(weft_compute_constant(self->engine, value, &upload->contents));
     if (constants[i]->borrowed && !constants[i]->blob)
       WEFT_CHECK_MEMORY(upload->new_blob = weft_blob_create(self->pool.context, bytes));
   }
@@ -134,13 +134,15 @@ weft_status_t weft_engine_replace(weft_engine_t *engine, weft_new_weights_t *rep
   weft_status_t status = weft_new_weights_match(replacement, engine->graph);
   if (status == WEFT_OK) status = refresh(&self, replacement, plans);
   release_plans(engine, plans);
-  pthread_mutex_unlock(&engine->compile_lock);
   if (self.queue) engine->backend->close_queue(self.queue);
   for (size_t i = 0; i < self.uploads.count; i++) {
     weft_blob_release(self.uploads.items[i].contents);
     weft_blob_release(self.uploads.items[i].new_blob);
   }
   for (size_t i = 0; i < self.swaps.count; i++) weft_blob_release(self.swaps.items[i].other);
+  weft_new_weights_drop(replacement);
+  weft_spares_let_go(engine);
+  pthread_mutex_unlock(&engine->compile_lock);
   weft_pool_clear(&self.pool);
   return status;
 }

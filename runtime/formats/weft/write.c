@@ -37,7 +37,7 @@ static weft_status_t gather(contents_t *contents, const weft_graph_t *graph) {
     contents->has_frozen |= value->is_frozen;
     if (!value->blob || place_of(contents, value)) continue;
     size_t *place = weft_pool_copy(pool, &contents->tensors.count, 1, sizeof *place);
-    WEFT_CHECK_MEMORY(place && WEFT_PUSH(pool, contents->tensors, value) &&
+    WEFT_CHECK_MEMORY(place && weft_blob_data(value->blob) && WEFT_PUSH(pool, contents->tensors, value) &&
                       weft_table_put(&contents->tensor_places, &value->blob, sizeof(weft_blob_t *), place));
   }
   WEFT_CHECK_MEMORY(WEFT_PUSH(pool, contents->graphs, placed));

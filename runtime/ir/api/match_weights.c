@@ -47,7 +47,7 @@ static weft_status_t check_unchanged(weft_pool_t *pool, const weft_tensor_t *giv
   WEFT_TRY(check_type(given, &value->type));
   size_t bytes = weft_type_bytes(&value->type);
   void *converted = weft_pool_allocate(pool, bytes, 1);
-  WEFT_CHECK_MEMORY(converted);
+  WEFT_CHECK_MEMORY(converted && weft_blob_data(value->blob));
   convert(given, &value->type, converted);
   REQUIRE_FIT(!bytes || memcmp(converted, value->blob->data, bytes) == 0, "%s, so it cannot change", reason);
   return WEFT_OK;
@@ -134,9 +134,13 @@ static weft_status_t report_misfits(weft_new_weights_t *self, char **out_misfits
   return WEFT_ERROR_ARGUMENT;
 }
 
+void weft_new_weights_drop(weft_new_weights_t *replacement) {
+  while (replacement->changed.count) weft_blob_release(replacement->changed.items[--replacement->changed.count]->contents);
+}
+
 weft_status_t weft_new_weights_finish(weft_new_weights_t *replacement, weft_status_t status, char **out_misfits) {
   if (out_misfits) *out_misfits = NULL;
-  for (size_t i = 0; i < replacement->changed.count; i++) weft_blob_release(replacement->changed.items[i]->contents);
+  weft_new_weights_drop(replacement);
   if (status == WEFT_ERROR_ARGUMENT && replacement->misfits.count) status = report_misfits(replacement, out_misfits);
   weft_pool_clear(&replacement->pool);
   return status;

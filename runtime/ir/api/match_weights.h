@@ -32,3 +32,6 @@ weft_status_t weft_new_weights_finish(weft_new_weights_t *replacement, weft_stat
 
 // Matches, and then applies.
 weft_status_t weft_graph_replace(weft_graph_t *graph, weft_new_weights_t *replacement);
+
+// Releases the converted contents ahead of that.
+void weft_new_weights_drop(weft_new_weights_t *replacement);

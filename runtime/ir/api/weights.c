@@ -38,8 +38,10 @@ static weft_status_t list_weights(void *user, const weft_graph_t *graph) {
   for (size_t i = 0; i < graph->values.count; i++) {
     weft_ir_value_t *value = graph->values.items[i];
     if (!weft_value_is_named_weight(value) || weft_table_get_string(&listing->names, value->name)) continue;
-    if (listing->names.count < listing->capacity)
+    if (listing->names.count < listing->capacity) {
+      WEFT_CHECK_MEMORY(weft_blob_data(value->blob));
       listing->weights[listing->names.count] = (weft_weight_t){value->name, {value->type, value->blob->data}};
+    }
     WEFT_CHECK_MEMORY(weft_table_put_string(&listing->names, value->name, value));
   }
   return WEFT_OK;
@@ -80,7 +82,7 @@ static void apply(const exchange_t *self, weft_graph_t *graph) {
     if (!old) continue;
     value->blob = weft_blob_retain(chosen(self, value));
     weft_blob_release(old);
-    graph->has_handles |= value->blob->is_handle;
+    graph->has_handles |= value->blob->keeper != NULL;
   }
   for (size_t n = 0; n < graph->nodes.count; n++) {
     weft_graph_t **regions = graph->nodes.items[n]->regions;
@@ -140,6 +142,7 @@ weft_status_t weft_graph_exchange_weights(weft_graph_t *graph, weft_blob_chooser
 // Handles
 
 typedef struct handles {
+  weft_keeper_t *keeper;
   weft_pool_t pool;
   weft_table_t spellings;  // One address for each name.
   weft_table_t by_identity;
@@ -169,15 +172,15 @@ static weft_status_t create_handles(void *user, const weft_graph_t *graph) {
     if (!identity_of(self, value).name)
       WEFT_CHECK_MEMORY(weft_table_put_string(&self->spellings, value->name, (void *)value->name));
     WEFT_CHECK_MEMORY(WEFT_PUSH(&self->pool, self->all, NULL));
-    weft_blob_t *handle = self->all.items[self->all.count - 1] = weft_handle_create(self->pool.context, value->blob);
+    weft_blob_t *handle = self->all.items[self->all.count - 1] = weft_handle_create(self->pool.context, self->keeper, value->blob);
     identity_t identity = identity_of(self, value);
     WEFT_CHECK_MEMORY(handle && weft_table_put(&self->by_identity, &identity, sizeof identity, handle));
   }
   return WEFT_OK;
 }
 
-weft_status_t weft_graph_add_handles(weft_graph_t *graph) {
-  handles_t self = {.pool.context = graph->pool.context};
+weft_status_t weft_graph_add_handles(weft_graph_t *graph, weft_keeper_t *keeper) {
+  handles_t self = {keeper, .pool.context = graph->pool.context};
   self.spellings.pool = self.by_identity.pool = &self.pool;
   weft_status_t status = weft_graph_visit(graph, create_handles, &self);
   if (status == WEFT_OK && self.all.count) status = weft_graph_exchange_weights(graph, choose_handle, &self);
@@ -188,10 +191,21 @@ weft_status_t weft_graph_add_handles(weft_graph_t *graph) {
 
 static weft_blob_t *choose_contents(void *user, const weft_ir_value_t *weight) {
   (void)user;
-  return weight->blob->is_handle ? weft_handle_contents(weight->blob) : weight->blob;
+  return weight->blob->keeper ? weft_handle_contents(weight->blob) : weight->blob;
+}
+
+static weft_status_t recall_contents(void *user, const weft_graph_t *graph) {
+  (void)user;
+  for (size_t i = 0; i < graph->values.count; i++) {
+    weft_blob_t *blob = graph->values.items[i]->blob;
+    WEFT_CHECK_MEMORY(!blob || weft_blob_data(blob));
+  }
+  return WEFT_OK;
 }
 
 weft_status_t weft_graph_copy(const weft_graph_t *graph, weft_graph_t **out_graph) {
+  *out_graph = NULL;
+  if (graph && graph->has_handles) WEFT_TRY(weft_graph_visit(graph, recall_contents, NULL));
   WEFT_TRY(weft_graph_copy_exactly(graph, out_graph));
   weft_status_t status = graph->has_handles ? weft_graph_exchange_weights(*out_graph, choose_contents, NULL) : WEFT_OK;
   if (status != WEFT_OK) {

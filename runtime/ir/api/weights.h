@@ -20,4 +20,4 @@ weft_status_t weft_graph_exchange_weights(weft_graph_t *graph, weft_blob_chooser
 
 // Puts each named weight behind a handle, which all that is compiled from this graph shares and no other graph does.
 // Weights share a handle just if they shared both name and blob.
-weft_status_t weft_graph_add_handles(weft_graph_t *graph);
+weft_status_t weft_graph_add_handles(weft_graph_t *graph, weft_keeper_t *keeper);

@@ -66,7 +66,9 @@ static weft_status_t evaluate_members(const weft_graph_t *graph, weft_pool_t *po
   WEFT_CHECK_MEMORY(arrays);
   for (size_t i = 0; i < graph->values.count; i++) {
     const weft_ir_value_t *value = graph->values.items[i];
-    if (value->blob) arrays[value->id] = weft_array_dense(&value->type, value->blob->data);
+    if (!value->blob) continue;
+    arrays[value->id] = weft_array_dense(&value->type, weft_blob_data(value->blob));
+    WEFT_CHECK_MEMORY(arrays[value->id].data);
   }
   for (size_t i = 0; i < graph->inputs.count; i++) arrays[graph->inputs.items[i].value->id] = inputs[i];
   for (size_t i = 0; i < graph->nodes.count; i++) WEFT_TRY(evaluate_member(graph->nodes.items[i], pool, arrays));

@@ -67,8 +67,8 @@ weft_node_t weft_value_producer(const weft_graph_t *graph, weft_value_t value) {
 }
 
 const void *weft_value_data(const weft_graph_t *graph, weft_value_t value) {
-  const weft_blob_t *blob = value_or_blank(graph, value)->blob;
-  return blob ? blob->data : NULL;
+  weft_blob_t *blob = value_or_blank(graph, value)->blob;
+  return blob ? weft_blob_data(blob) : NULL;
 }
 
 const char *weft_node_op(const weft_graph_t *graph, weft_node_t node) {

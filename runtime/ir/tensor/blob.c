@@ -42,15 +42,15 @@ static void release_contents(void *contents) {
   weft_blob_release(contents);
 }
 
-weft_blob_t *weft_handle_create(const weft_context_t *context, weft_blob_t *contents) {
+weft_blob_t *weft_handle_create(const weft_context_t *context, weft_keeper_t *keeper, weft_blob_t *contents) {
   weft_blob_t *handle = weft_blob_adopt(context, contents->data, release_contents, weft_blob_retain(contents));
-  if (handle) handle->is_handle = true;
+  if (handle) handle->keeper = keeper;
   return handle;
 }
 
 weft_blob_t *weft_handle_exchange(weft_blob_t *handle, weft_blob_t *contents) {
   weft_blob_t *old = handle->user;
   handle->user = contents;
-  handle->data = contents->data;
+  handle->data = contents ? contents->data : NULL;
   return old;
 }
