@@ -28,6 +28,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS runtime/*.c ops/*.c)
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS capture/*.c ops/cuda.c ops/*_cuda.c)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS runtime/*_simd.c ops/*_simd.c)
 list(REMOVE_ITEM library_sources ${cuda_sources} ${simd_sources})
+list(FILTER library_sources EXCLUDE REGEX "/onednn[a-z_]*_cpu.c$")
 
 add_library(weft STATIC ${library_sources})
 add_library(weft::weft ALIAS weft)
@@ -37,7 +38,7 @@ target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # Integer tensors wrap around, on the host as on the device.
 target_compile_options(weft PRIVATE -fwrapv)
-target_link_libraries(weft PRIVATE weft::cbor OpenSSL::Crypto Threads::Threads m)
+target_link_libraries(weft PRIVATE weft::cbor OpenSSL::Crypto Threads::Threads m ${CMAKE_DL_LIBS})
 
 set_source_files_properties(ops/backends.c PROPERTIES COMPILE_DEFINITIONS WEFT_CUDA=$<BOOL:${WEFT_CUDA}>)
 if(WEFT_CUDA)

@@ -10,7 +10,7 @@ export CMAKE_GENERATOR ?= Ninja
 
 PACKAGES := build-essential cmake ninja-build pkg-config libgtest-dev libprotobuf-c-dev protobuf-c-compiler \
             libjansson-dev libcbor-dev 'libmsgpack-c-dev|libmsgpack-dev' libssl-dev libdlpack-dev zlib1g graphviz \
-            python3-venv ca-certificates
+            libgomp1 python3-venv ca-certificates
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINKING_PACKAGES := clang dpkg-dev file git
 LINT_PACKAGES := git clang-format clang-tidy shellcheck
@@ -140,7 +140,7 @@ format: lint-packages $(PYTHON_READY) ## Format the C, C++, CUDA and Python sour
 	$(SOURCES) '*.[ch]' '*.[ch]pp' '*.cuh' | xargs clang-format -i
 	$(PYTHON) -m ruff format
 
-deps: packages ## Install the build's dependencies
+deps: packages .deps/onednn/ready ## Install the build's dependencies
 ifeq ($(filter -DWEFT_CUDA=OFF,$(CMAKE_FLAGS)),)
 	@if [ -d .deps/cuda ] || ! scripts/has-cuda; then $(MAKE) --no-print-directory -s cuda-wheels; fi
 endif
@@ -157,6 +157,11 @@ lint-packages: packages
 	@echo "Fetching CUDA 13 and cuDNN 9 from NVIDIA's wheels into .deps/cuda"
 	python3 -m venv --clear .deps/cuda
 	.deps/cuda/bin/pip install --disable-pip-version-check --no-deps --target .deps/cuda -r $<
+	touch $@
+
+.deps/onednn/ready: scripts/requirements-onednn.txt | packages
+	python3 -m venv --clear .deps/onednn
+	.deps/onednn/bin/pip install --disable-pip-version-check --quiet --no-deps -r $<
 	touch $@
 
 .deps/onnx/ready: scripts/requirements-tools.txt | packages

@@ -25,17 +25,8 @@ weft_require_cuda(find_path WEFT_CUPTI_INCLUDE cupti.h HINTS ${cuda_root} ${cuda
 weft_require_cuda(find_path WEFT_CUDNN_INCLUDE cudnn.h HINTS ${cuda_root} ${cudnn_wheel})
 weft_require_cuda(find_library WEFT_cudnn libcudnn.so.9 HINTS ${cuda_root} ${cudnn_wheel})
 
-# The loader looks in these folders first. They play the part of an RPATH, so CMake's switches for that drop them.
 cmake_path(GET WEFT_cudnn PARENT_PATH cudnn_libraries)
-set(cuda_folders ${cuda_libraries} ${cudnn_libraries})
-list(REMOVE_DUPLICATES cuda_folders)
-list(REMOVE_ITEM cuda_folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
-if(CMAKE_SKIP_RPATH OR CMAKE_SKIP_INSTALL_RPATH)
-  set(cuda_folders "")
-endif()
-list(TRANSFORM cuda_folders REPLACE "(.+)" "\"\\1\"," OUTPUT_VARIABLE folder_strings)
-list(JOIN folder_strings "" folder_strings)
-set_source_files_properties(capture/driver/loader.c PROPERTIES COMPILE_DEFINITIONS "WEFT_CUDA_FOLDERS=${folder_strings}")
+weft_define_folders(capture/driver/loader.c WEFT_CUDA_FOLDERS ${cuda_libraries} ${cudnn_libraries})
 
 # Each function that imports.h lists becomes a macro for its pointer.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS capture/driver/imports.h)
@@ -50,7 +41,6 @@ weft_embed(embedded_sources ${device_sources})
 set(cuda_includes ${WEFT_CUDA_INCLUDE} ${WEFT_CUDNN_INCLUDE} ${WEFT_CUPTI_INCLUDE} ${PROJECT_BINARY_DIR}/generated/cuda)
 target_sources(weft PRIVATE ${cuda_sources} ${embedded_sources})
 target_include_directories(weft SYSTEM PRIVATE ${cuda_includes})
-target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
 
 # A parent project's program may call these libraries itself. One that does not is left with no need of them.
 if(NOT PROJECT_IS_TOP_LEVEL)

@@ -14,11 +14,13 @@
 WEFT_DECLARE_LOWERING(weft_attention_by_heads);
 WEFT_DECLARE_LOWERING(weft_concat_by_blocks);
 WEFT_DECLARE_LOWERING(weft_conv_by_channels);
+WEFT_DECLARE_LOWERING(weft_conv_by_onednn);
 WEFT_DECLARE_LOWERING(weft_conv_by_panels);
 WEFT_DECLARE_LOWERING(weft_conv_by_winograd);
 WEFT_DECLARE_LOWERING(weft_elementwise_by_blocks);
 WEFT_DECLARE_LOWERING(weft_gather_by_rows);
 WEFT_DECLARE_LOWERING(weft_norm_by_rows);
+WEFT_DECLARE_LOWERING(weft_pack_by_onednn);
 WEFT_DECLARE_LOWERING(weft_pack_by_panels);
 WEFT_DECLARE_LOWERING(weft_pack_by_winograd);
 WEFT_DECLARE_LOWERING(weft_pool_by_lines);
@@ -48,6 +50,9 @@ weft_order_t weft_conv_cpu_order(const weft_ir_node_t *node, uint32_t operand) W
 // NULL for a convolution that Winograd's method does not suit.
 weft_ir_value_t *weft_conv_winograd_pack(weft_graph_t *graph, const weft_ir_node_t *node)
     WEFT_SIMD(weft_conv_winograd_pack);
+
+// For a convolution or a product. NULL if oneDNN is absent or does not take it.
+weft_ir_value_t *weft_onednn_pack(weft_graph_t *graph, const weft_ir_node_t *node) WEFT_SIMD(weft_onednn_pack);
 
 // A fit: input 1 is packed in panels.
 weft_fit_t weft_fit_panels(const weft_ir_node_t *node, const weft_target_t *target) WEFT_SIMD(weft_fit_panels);

@@ -1,13 +1,11 @@
 // Finding NVIDIA's libraries, and their functions, as linking against them would.
-#define _GNU_SOURCE  // For dladdr(), dlinfo() and RTLD_DEFAULT.
+#define _GNU_SOURCE  // For dlinfo().
 #include "capture/driver/loader.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "capture/driver/imports.h"
 #include "runtime/base/error.h"
@@ -31,62 +29,25 @@ static const weft_shared_library_t cudnn =
 static const weft_shared_library_t cublaslt =
     LIBRARY("libcublasLt.so.13", "libcublas-13-0", "nvidia-cublas", WEFT_CUBLASLT_IMPORTS);
 
-static const char *const build_folders[] = {WEFT_CUDA_FOLDERS NULL};
+const char *const weft_cuda_folders[] = {WEFT_CUDA_FOLDERS NULL};
 
 // The lock guards these and the imports, none of which changes once its flag is set.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_runtime, has_libraries;
 static char nvrtc_folder[PATH_MAX];
 
-// `folders` ends with NULL.
-static weft_status_t open_file(const char *file, const char *const *folders, const char *remedy, void **out_handle) {
-  if ((*out_handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD))) return WEFT_OK;
-  char path[PATH_MAX];
-  for (; *folders; folders++) {
-    if (snprintf(path, sizeof path, "%s/%s", *folders, file) < (int)sizeof path && access(path, F_OK) == 0) break;
-  }
-  *out_handle = dlopen(*folders ? path : file, RTLD_LAZY);
-  WEFT_REQUIRE(*out_handle, WEFT_ERROR_NO_DEVICE, "%s is needed: %s (%s)", file, remedy, dlerror());
-  return WEFT_OK;
-}
-
-// A definition that the whole process sees comes first, so that a preloaded library can stand in for NVIDIA's. One in a
-// file of the library's own family does not count: it may be of another major release, with other signatures.
-static void *find_function(void *handle, const char *file, const char *name) {
-  void *global = dlsym(RTLD_DEFAULT, name);
-  Dl_info owner;
-  if (!global || !dladdr(global, &owner)) return dlsym(handle, name);
-  const char *slash = strrchr(owner.dli_fname, '/');
-  bool is_of_family = strncmp(slash ? slash + 1 : owner.dli_fname, file, strcspn(file, ".")) == 0;
-  return is_of_family ? dlsym(handle, name) : global;
-}
-
-static weft_status_t load(const weft_shared_library_t *library, void **out_handle) {
-  WEFT_TRY(open_file(library->file, build_folders, library->remedy, out_handle));
-  for (const weft_import_t *import = library->imports; import < library->imports + library->import_count; import++) {
-    void *function = find_function(*out_handle, library->file, import->name);
-    WEFT_REQUIRE(function, WEFT_ERROR_NO_DEVICE, "%s lacks %s: %s", library->file, import->name, library->remedy);
-    memcpy(import->pointer, &function, sizeof function);
-  }
-  return WEFT_OK;
-}
-
-weft_status_t weft_shared_library_load(const weft_shared_library_t *library) {
-  return load(library, &(void *){NULL});
-}
-
 // Opens a file that a library opens by itself, preferring the one in that library's folder, which it also gives.
 static weft_status_t open_part(const weft_shared_library_t *library, void *handle, const char *file,
                                char out_folder[PATH_MAX]) {
   WEFT_REQUIRE(dlinfo(handle, RTLD_DI_ORIGIN, out_folder) == 0, WEFT_ERROR_NO_DEVICE, "%s has no folder: %s",
                library->file, dlerror());
-  return open_file(file, (const char *[]){out_folder, NULL}, library->remedy, &handle);
+  return weft_shared_file_open(file, (const char *[]){out_folder, NULL}, library->remedy, &handle);
 }
 
 // NVRTC opens its builtins by name alone, and does not look beside itself. It does find them if they are loaded.
 static weft_status_t load_nvrtc(void) {
   void *handle;
-  WEFT_TRY(load(&nvrtc, &handle));
+  WEFT_TRY(weft_shared_library_load(&nvrtc, weft_cuda_folders, &handle));
   int major = 0;
   int minor = 0;
   WEFT_REQUIRE(nvrtcVersion(&major, &minor) == NVRTC_SUCCESS, WEFT_ERROR_NO_DEVICE, "%s does not work: %s", nvrtc.file,
@@ -99,20 +60,20 @@ static weft_status_t load_nvrtc(void) {
 // libcudnn only passes calls on, and its first call aborts the process if the graph library or its zlib is missing.
 static weft_status_t load_cudnn(void) {
   void *handle;
-  WEFT_TRY(load(&cudnn, &handle));
+  WEFT_TRY(weft_shared_library_load(&cudnn, weft_cuda_folders, &handle));
   char folder[PATH_MAX];
   return open_part(&cudnn, handle, "libcudnn_graph.so.9", folder);
 }
 
 static weft_status_t load_runtime(void) {
-  return weft_shared_library_load(&cudart);
+  return weft_shared_library_load(&cudart, weft_cuda_folders, &(void *){NULL});
 }
 
 // cuBLASLt is by far the slowest to load, so a lack of the others shows first.
 static weft_status_t load_libraries(void) {
   WEFT_TRY(load_nvrtc());
   WEFT_TRY(load_cudnn());
-  return weft_shared_library_load(&cublaslt);
+  return weft_shared_library_load(&cublaslt, weft_cuda_folders, &(void *){NULL});
 }
 
 // A failure is not remembered, as the application may yet load the library itself.

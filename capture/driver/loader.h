@@ -1,27 +1,12 @@
 // Loading NVIDIA's libraries when they are first needed. Any thread may call these, and a library is never unloaded.
 #pragma once
 
-#include <stddef.h>
-
-#include "weft/status.h"
+#include "runtime/base/shared_library.h"
 
 WEFT_BEGIN_DECLS
 
-typedef struct weft_import {
-  const char *name;
-  void *pointer;  // The address of a pointer to that function.
-} weft_import_t;
-
-typedef struct weft_shared_library {
-  const char *file;    // Its soname.
-  const char *remedy;  // What a user who lacks it should do.
-  const weft_import_t *imports;
-  size_t import_count;
-} weft_shared_library_t;
-
-// Takes the copy that the process already has, or else one where the build found CUDA, or else the one that the dynamic
-// loader finds. Then it fills in the imports. Fails with WEFT_ERROR_NO_DEVICE.
-weft_status_t weft_shared_library_load(const weft_shared_library_t *library);
+// Where the build found CUDA. It ends with NULL.
+extern const char *const weft_cuda_folders[];
 
 // These two fill in the pointers of imports.h, once. The runtime is small, and is all that it takes to look for a GPU.
 weft_status_t weft_load_cuda_runtime(void);

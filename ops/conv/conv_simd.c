@@ -113,9 +113,10 @@ weft_ir_value_t *weft_conv_cpu_pack(weft_graph_t *graph, const weft_ir_node_t *n
                                     const weft_engine_options_t *options) {
   weft_ir_value_t *w = node->inputs[1];
   const weft_type_t *type = &w->type;
-  if (type->dtype != WEFT_F32 || !weft_type_count(type) || weft_conv_is_depthwise(node)) return NULL;
-  weft_ir_value_t *transformed = options->unoptimized ? NULL : weft_conv_winograd_pack(graph, node);
-  if (transformed) return transformed;
+  if (type->dtype != WEFT_F32 || !weft_type_count(type) ) return NULL;
+  weft_ir_value_t *packed = options->kernels == WEFT_KERNELS_LIBRARY ? weft_onednn_pack(graph, node) : NULL;
+  if (!packed && !options->unoptimized) packed = weft_conv_winograd_pack(graph, node);
+  if (packed || weft_conv_is_depthwise(node)) return packed;
   int64_t groups = weft_attribute_int(node->attributes, "group", 1);
   int64_t filters = type->dims[0] / groups;
   int64_t depth = weft_shape_product(type, 1, type->rank);
@@ -131,12 +132,15 @@ weft_ir_value_t *weft_conv_cpu_pack(weft_graph_t *graph, const weft_ir_node_t *n
 weft_order_t weft_conv_cpu_order(const weft_ir_node_t *node, uint32_t operand) {
   if (operand != 1) return weft_window_order(node, operand);
   weft_order_t order = WEFT_ROW_MAJOR;
-  int32_t rank = node->inputs[1]->type.rank;
-  for (int32_t i = 0; weft_conv_is_depthwise(node) && i < rank; i++) order.axes[i] = (int8_t)((i + 1) % rank);
+  int32_t rank = weft_conv_is_depthwise(node) && !weft_packed_form(node) ? node->inputs[1]->type.rank : 0;
+  for (int32_t i = 0; i < rank; i++) order.axes[i] = (int8_t)((i + 1) % rank);
   return order;
 }
 
 bool weft_conv_cpu_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
-  if (operand != 1 && layout->type.rank > 1) return weft_sliding_accepts(node, operand, layout);
+  if (operand != 1 && layout->type.rank > 1) {
+    return weft_sliding_accepts(node, operand, layout) &&
+           (weft_packed_form(node) != &weft_op_pack_onednn || weft_window_pitch(layout) == layout->type.dims[1]);
+  }
   return weft_layout_is_dense(layout, weft_conv_cpu_order(node, operand));
 }

@@ -6,10 +6,11 @@ static weft_status_t pack_infer(const weft_ir_node_t *node) {
   return WEFT_OK;
 }
 
-#define FORM(op)                       \
+#define FORM(op) \
   const weft_op_def_t weft_op_##op = { \
-      .name = #op, .traits = WEFT_OP_INTERNAL, .required_inputs = 1, .attributes = "count:int", .infer = pack_infer}
+      .name = #op, .traits = WEFT_OP_INTERNAL, .required_inputs = 1, .attributes = "count:int layout:ints", .infer = pack_infer}
 
+FORM(pack_onednn);
 FORM(pack_panels);
 FORM(pack_winograd);
 
@@ -40,6 +41,11 @@ weft_ir_value_t *weft_build_packed(weft_graph_t *graph, const weft_op_def_t *for
                                    int64_t item_count, const weft_type_t *shape, int32_t batch_rank) {
   int64_t count = item_count * weft_shape_product(shape, 0, batch_rank);
   weft_ir_value_t *elements = WEFT_BUILD_OP(graph, form, WEFT_ATTRIBUTES(WEFT_INT("count", count)), source);
+  return weft_build_packed_view(graph, elements, shape, batch_rank);
+}
+
+weft_ir_value_t *weft_build_packed_view(weft_graph_t *graph, weft_ir_value_t *elements, const weft_type_t *shape,
+                                        int32_t batch_rank) {
   return WEFT_BUILD_OP(
       graph, &packed, WEFT_ATTRIBUTES(WEFT_INTS("shape", shape->dims, shape->rank), WEFT_INT("batch_rank", batch_rank)),
       elements);

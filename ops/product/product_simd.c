@@ -64,15 +64,17 @@ void weft_panels_restore(const weft_ir_node_t *node, uint32_t index, const weft_
 
 weft_ir_value_t *weft_product_cpu_pack(weft_graph_t *graph, const weft_ir_node_t *node,
                                        const weft_engine_options_t *options) {
-  (void)options;
   weft_ir_value_t *b = node->inputs[1];
   if (b->type.dtype != WEFT_F32 || !weft_type_count(&b->type)) return NULL;
+  weft_ir_value_t *packed = options->kernels == WEFT_KERNELS_LIBRARY ? weft_onednn_pack(graph, node) : NULL;
+  if (packed) return packed;
   return weft_build_packed(graph, &weft_op_pack_panels, b,
                            weft_packed_count(weft_dim_from_end(&b->type, 2), weft_dim_from_end(&b->type, 1)), &b->type,
                            b->type.rank - 2);
 }
 
 bool weft_product_cpu_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
+  if (operand != 1 && weft_packed_form(node) == &weft_op_pack_onednn) return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
   int32_t last = layout->type.rank - 1;
   return operand <= 1 || node->inputs[0]->type.dtype != WEFT_F32 || layout->type.dims[last] == 1 ||
          layout->strides[last] == 1;

@@ -17,6 +17,12 @@ struct weft_pool_block {
   max_align_t data[];
 };
 
+struct weft_pool_duty {
+  struct weft_pool_duty *previous;
+  void (*release)(void *);
+  void *argument;
+};
+
 static bool total_bytes(size_t count, size_t size, size_t *out_bytes) {
   if (!__builtin_mul_overflow(count, size, out_bytes) && *out_bytes < PTRDIFF_MAX / 2) return true;
   weft_set_error("out of host memory: %zu items of %zu bytes were needed", count, size);
@@ -106,7 +112,19 @@ char *weft_pool_format(weft_pool_t *pool, const char *format, ...) {
   return text;
 }
 
+bool weft_pool_defer(weft_pool_t *pool, void (*release)(void *), void *argument) {
+  struct weft_pool_duty *duty = WEFT_NEW(pool, struct weft_pool_duty, 1);
+  if (!duty) {
+    release(argument);
+    return false;
+  }
+  *duty = (struct weft_pool_duty){pool->duties, release, argument};
+  pool->duties = duty;
+  return true;
+}
+
 void weft_pool_clear(weft_pool_t *pool) {
+  for (const struct weft_pool_duty *duty = pool->duties; duty; duty = duty->previous) duty->release(duty->argument);
   while (pool->blocks) {
     struct weft_pool_block *block = pool->blocks;
     pool->blocks = block->previous;

@@ -14,6 +14,7 @@ void weft_release(const weft_context_t *context, void *memory);
 typedef struct weft_pool {
   const weft_context_t *context;
   struct weft_pool_block *blocks;
+  struct weft_pool_duty *duties;
   char *next;
   size_t left;
   size_t bytes;  // Taken from the allocator so far.
@@ -26,6 +27,9 @@ void *weft_pool_copy(weft_pool_t *pool, const void *items, size_t count, size_t 
 // Gives NULL for NULL.
 char *weft_pool_string(weft_pool_t *pool, const char *text);
 WEFT_PRINTF(2) char *weft_pool_format(weft_pool_t *pool, const char *format, ...);
+
+// Calls `release` when the pool is cleared. When out of memory it does so at once, and gives false.
+bool weft_pool_defer(weft_pool_t *pool, void (*release)(void *), void *argument);
 void weft_pool_clear(weft_pool_t *pool);
 
 #define WEFT_NEW(pool, type, count) ((type *)weft_pool_allocate(pool, count, sizeof(type)))
