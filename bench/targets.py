@@ -5,7 +5,7 @@ from typing import Any
 Result = dict[str, Any]
 
 BATCH, TOKENS = 1, 128  # The size of the headline comparison.
-SQUARE = 2048  # The side of the product that measures a processor's peak.
+SQUARE = 768  # The side of the product that measures a processor's peak.
 SENTENCES, SENTENCE_TOKENS = 200, (5, 128)  # The traffic: how many, and the shortest and longest.
 
 LEAST_MEAN_SPEEDUP = 2.0

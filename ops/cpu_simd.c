@@ -4,7 +4,7 @@
 #include "ops/cpu.h"
 #include "ops/norm/norm.h"
 #include "ops/product/pack.h"
-#include "ops/window/taps.h"
+#include "ops/window/taps_cpu.h"
 
 // For what no kernel takes: rare ops, effects, and most work on integers and doubles.
 static const weft_lowering_t reference = {.library = "reference", .kind = WEFT_LOWERING_NATIVE};
@@ -39,9 +39,10 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_copy, .lowerings = {&weft_elementwise_by_blocks}, .restore = restore_copy},
     {.traits = WEFT_OP_ELEMENTWISE, .lowerings = {&weft_elementwise_by_blocks}},
     {&weft_op_chain, .lowerings = {&weft_elementwise_by_blocks}},
-    {&weft_op_product, ON_FLOATS(&weft_conv_by_onednn, &weft_product_by_panels), .layout = {weft_order_row_major, weft_product_cpu_accepts},
-     .pack = weft_product_cpu_pack},
-    {&weft_op_conv, ON_FLOATS(&weft_conv_by_onednn, &weft_conv_by_channels, &weft_conv_by_winograd, &weft_conv_by_panels),
+    {&weft_op_product, ON_FLOATS(&weft_conv_by_onednn, &weft_product_by_panels),
+     .layout = {weft_order_row_major, weft_product_cpu_accepts}, .pack = weft_product_cpu_pack},
+    {&weft_op_conv,
+     ON_FLOATS(&weft_conv_by_onednn, &weft_conv_by_channels, &weft_conv_by_winograd, &weft_conv_by_panels),
      .layout = {weft_conv_cpu_order, weft_conv_cpu_accepts}, .pack = weft_conv_cpu_pack},
     {&weft_op_pack_panels, .lowerings = {&weft_pack_by_panels}, .restore = weft_panels_restore},
     {&weft_op_pack_onednn, .lowerings = {&weft_pack_by_onednn}},

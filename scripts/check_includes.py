@@ -51,7 +51,7 @@ CUDA_FILES = ("ops/cuda.c", "ops/*_cuda.c")
 BACK_END_FILES = {
     "capture": (*CUDA_FILES, "ops/backends.c"),
     "capture/device": ("ops/*.cuh",),
-    "runtime/cpu": ("ops/cpu.c", "ops/*_cpu.c", "ops/*_onednn.c", "ops/*_simd.c", "ops/backends.c"),
+    "runtime/cpu": ("ops/cpu.h", "ops/*_cpu.[ch]", "ops/*_simd.[ch]", "ops/backends.c"),
 }
 
 

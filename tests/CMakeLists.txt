@@ -8,7 +8,7 @@ if(NOT WEFT_CUDA)
   list(REMOVE_ITEM test_sources ${cuda_only})
   list(REMOVE_ITEM support_sources ${cuda_only})
 endif()
-add_compile_definitions(WEFT_HAS_CUDA=$<BOOL:${WEFT_CUDA}>)
+add_compile_definitions(WEFT_HAS_CUDA=$<BOOL:${WEFT_CUDA}> WEFT_HAS_ONEDNN=$<BOOL:${dnnl_FOUND}>)
 add_executable(weft_tests ${test_sources} ${support_sources})
 target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_tests PRIVATE weft GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
@@ -22,7 +22,8 @@ add_executable(weft_model_gradients tools/model_gradients.c)
 target_link_libraries(weft_model_gradients PRIVATE weft)
 
 # The threaded tests alone, so that a ThreadSanitizer build has little to compile.
-add_executable(weft_thread_tests EXCLUDE_FROM_ALL runtime/engine/threads_test.c support/device.c support/graphs.c
+add_executable(weft_thread_tests EXCLUDE_FROM_ALL runtime/engine/threads_test.c runtime/cpu/helpers_test.c
+                                 support/device.c support/graphs.c
                                  support/running.c support/shim.cpp)
 target_include_directories(weft_thread_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_thread_tests PRIVATE weft GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})

@@ -61,6 +61,7 @@ static const char *refusal_of(node_test_t *test) {
 static void check_cpu(const void *argument) {
   const char *refusal = refusal_of((node_test_t *)argument);
   if (refusal) printf("Refused: %s\n", refusal);
+  if (!refusal) EXPECT_OK(run_on(argument, WEFT_DEVICE_REFERENCE));
 }
 
 // The GPU may refuse only what the CPU does.

@@ -58,8 +58,8 @@ static weft_status_t load_cupti(tracer_t *self) {
                                  "install NVIDIA's package cuda-cupti-13-0 or the wheel nvidia-cuda-cupti, "
                                  "and add its folder to LD_LIBRARY_PATH",
                                  imports, WEFT_COUNT(imports)};
-  WEFT_REQUIRE(weft_shared_library_load(&cupti, weft_cuda_folders, &(void *){NULL}) == WEFT_OK, WEFT_ERROR_UNSUPPORTED, "profiling a GPU needs CUPTI: %s",
-               weft_last_error());
+  WEFT_REQUIRE(weft_shared_library_load(&cupti, weft_cuda_folders, &(void *){NULL}) == WEFT_OK, WEFT_ERROR_UNSUPPORTED,
+               "profiling a GPU needs CUPTI: %s", weft_last_error());
   return WEFT_OK;
 }
 

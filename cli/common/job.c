@@ -55,8 +55,7 @@ static bool create_engine(job_t *job, const command_t *command) {
 bool compile_job(job_t *job, const command_t *command) {
   progress("compiling");
   double start = seconds_now();
-  bool compiled = create_engine(job, command) &&
-                  succeeded(weft_session_create(job->engine, &job->session)) &&
+  bool compiled = create_engine(job, command) && succeeded(weft_session_create(job->engine, &job->session)) &&
                   succeeded(set_inputs(job, job->session)) && succeeded(weft_session_prepare(job->session));
   job->compile_seconds = seconds_now() - start;
   if (compiled) release_notices();

@@ -53,9 +53,9 @@ static bool demo(job_t *job, const command_t *command) {
   weft_tensor_t scores;
   bool built = succeeded(weft_graph_create(command->context, &job->loaded)) && build_classifier(job->loaded);
   job->graph = job->loaded;
-  bool ran = built &&
-             gather_inputs(command, job->graph, INPUTS_UNANNOUNCED, &job->inputs) && compile_job(job, command) &&
-             succeeded(weft_session_run(job->session)) && succeeded(weft_session_time(job->session, &microseconds)) &&
+  bool ran = built && gather_inputs(command, job->graph, INPUTS_UNANNOUNCED, &job->inputs) &&
+             compile_job(job, command) && succeeded(weft_session_run(job->session)) &&
+             succeeded(weft_session_time(job->session, &microseconds)) &&
              succeeded(weft_session_output(job->session, 0, &scores));
   if (ran) print_result(job, &scores, microseconds);
   return ran;

@@ -38,10 +38,10 @@ typedef struct weft_step_info {
 } weft_step_info_t;
 
 /**
- * Plans a graph for a built-in sm_90 target from estimates. It needs no GPU and reads no weight.
+ * Plans a graph from estimates. It opens no device and reads no weight.
  *
  * @param graph     Borrowed; may be destroyed once this returns.
- * @param options   NULL selects the defaults. The device is ignored.
+ * @param options   NULL selects the defaults. CUDA, and AUTO in a build that has it, plan for an sm_90 GPU.
  * @param inputs    One for each input, in order. Only an input that decides a shape needs its data.
  * @param out_plan  Free with weft_plan_destroy(). NULL on failure.
  */

@@ -2,8 +2,8 @@
 // both products and the softmax, so that their scores never leave the cache.
 #include "ops/attention/attention.h"
 #include "ops/cpu.h"
-#include "ops/product/panels.h"
-#include "ops/softmax/row.h"
+#include "ops/product/panels_simd.h"
+#include "ops/softmax/row_simd.h"
 
 enum { QUERY, KEY, VALUE, MASK, OUTPUT, OPERANDS, BLOCK_QUERIES = 4 * WEFT_TILE_ROWS };
 

@@ -1,7 +1,7 @@
 // Concat on the CPU: a copy for each part.
 #include "ops/concat/concat.h"
 #include "ops/cpu.h"
-#include "ops/elementwise/program.h"
+#include "ops/elementwise/program_simd.h"
 
 static void concat_plan(weft_jobs_t *jobs) {
   const weft_ir_node_t *node = jobs->node;

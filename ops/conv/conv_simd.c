@@ -3,8 +3,8 @@
 #include "ops/conv/conv.h"
 #include "ops/cpu.h"
 #include "ops/product/pack.h"
-#include "ops/product/panels.h"
-#include "ops/window/taps.h"
+#include "ops/product/panels_simd.h"
+#include "ops/window/taps_cpu.h"
 
 typedef struct convolving {
   weft_sliding_t sliding;
@@ -113,12 +113,15 @@ weft_ir_value_t *weft_conv_cpu_pack(weft_graph_t *graph, const weft_ir_node_t *n
                                     const weft_engine_options_t *options) {
   weft_ir_value_t *w = node->inputs[1];
   const weft_type_t *type = &w->type;
-  if (type->dtype != WEFT_F32 || !weft_type_count(type) ) return NULL;
-  weft_ir_value_t *packed = options->kernels == WEFT_KERNELS_LIBRARY ? weft_onednn_pack(graph, node) : NULL;
-  if (!packed && !options->unoptimized) packed = weft_conv_winograd_pack(graph, node);
-  if (packed || weft_conv_is_depthwise(node)) return packed;
+  if (type->dtype != WEFT_F32 || !weft_type_count(type)) return NULL;
   int64_t groups = weft_attribute_int(node->attributes, "group", 1);
   int64_t filters = type->dims[0] / groups;
+  // Narrow groups leave most of a panel empty, and are the one kind of node on which oneDNN measures faster.
+  bool has_narrow_groups = groups > 1 && filters <= WEFT_PANEL / 2 && type->dims[1] > 1;
+  bool wants_library = has_narrow_groups || options->kernels == WEFT_KERNELS_LIBRARY;
+  weft_ir_value_t *packed = wants_library ? weft_onednn_pack(graph, node) : NULL;
+  if (!packed && !options->unoptimized) packed = weft_conv_winograd_pack(graph, node);
+  if (packed || weft_conv_is_depthwise(node)) return packed;
   int64_t depth = weft_shape_product(type, 1, type->rank);
   if (depth > type->dims[1]) {
     weft_type_t by_taps = WEFT_TYPE(WEFT_F32, type->dims[0], type->dims[1], depth / type->dims[1]);

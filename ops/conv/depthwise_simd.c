@@ -1,8 +1,8 @@
 // Depthwise convolution on the CPU: a tile of pixels by channels stays in registers while the taps pass.
 #include "ops/conv/conv.h"
 #include "ops/cpu.h"
-#include "ops/product/panels.h"
-#include "ops/window/taps.h"
+#include "ops/product/panels_simd.h"
+#include "ops/window/taps_cpu.h"
 
 typedef struct depthwise {
   weft_sliding_t sliding;

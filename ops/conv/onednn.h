@@ -28,5 +28,5 @@ bool weft_onednn_choose_layout(const weft_onednn_shape_t *shape, weft_onednn_lay
 // It lasts as long as the pool, and any number of threads may run it at once.
 const weft_onednn_conv_t *weft_onednn_create(weft_pool_t *pool, const weft_onednn_shape_t *shape,
                                              size_t *out_scratch_bytes);
-bool weft_onednn_run(const weft_onednn_conv_t *conv, const float *x, const float *filters, const float *bias,
-                     float *y, void *scratch);
+bool weft_onednn_run(const weft_onednn_conv_t *conv, const float *x, const float *filters, const float *bias, float *y,
+                     void *scratch);

@@ -7,23 +7,23 @@
 
 #include "runtime/base/shared_library.h"
 
-#define IMPORTS(X) \
+#define IMPORTS(X)                             \
   X(convolution_forward_primitive_desc_create) \
-  X(engine_create) \
-  X(memory_create) \
-  X(memory_desc_create_with_tag) \
-  X(memory_desc_destroy) \
-  X(memory_desc_get_size) \
-  X(memory_desc_query) \
-  X(memory_destroy) \
-  X(primitive_attr_create) \
-  X(primitive_attr_set_scratchpad_mode) \
-  X(primitive_create) \
-  X(primitive_desc_destroy) \
-  X(primitive_desc_query_md) \
-  X(primitive_destroy) \
-  X(primitive_execute) \
-  X(stream_create) \
+  X(engine_create)                             \
+  X(memory_create)                             \
+  X(memory_desc_create_with_tag)               \
+  X(memory_desc_destroy)                       \
+  X(memory_desc_get_size)                      \
+  X(memory_desc_query)                         \
+  X(memory_destroy)                            \
+  X(primitive_attr_create)                     \
+  X(primitive_attr_set_scratchpad_mode)        \
+  X(primitive_create)                          \
+  X(primitive_desc_destroy)                    \
+  X(primitive_desc_query_md)                   \
+  X(primitive_destroy)                         \
+  X(primitive_execute)                         \
+  X(stream_create)                             \
   X(stream_destroy)
 
 #define DECLARE(name) __typeof__(dnnl_##name) *name;  // NOLINT(bugprone-macro-parentheses): it is a declarator.
@@ -68,7 +68,8 @@ static int set_threads(int count) {
 // oneDNN's faster kernels take no axis of groups with one group, and no third spatial axis that is not needed.
 static bool has_axis(const weft_onednn_shape_t *shape, int axis) {
   const weft_window_axis_t *depth = shape->window.axes;
-  return axis == 0 ? shape->groups > 1 : axis != 3 || depth->input > 1 || depth->output > 1 || depth->taps > 1 || depth->before;
+  return axis == 0 ? shape->groups > 1
+                   : axis != 3 || depth->input > 1 || depth->output > 1 || depth->taps > 1 || depth->before;
 }
 
 static dnnl_primitive_desc_t describe(const weft_onednn_shape_t *shape) {
@@ -84,7 +85,8 @@ static dnnl_primitive_desc_t describe(const weft_onednn_shape_t *shape) {
   for (const weft_window_axis_t *axis = shape->window.axes + !has_axis(shape, 3);
        axis < shape->window.axes + WEFT_WINDOW_AXES; axis++, rank++) {
     dims[SOURCE][2 + rank] = axis->input, dims[FILTERS][3 + rank] = axis->taps, dims[TARGET][2 + rank] = axis->output;
-    strides[rank] = axis->stride, gaps[rank] = axis->dilation - 1, before[rank] = axis->before, after[rank] = axis->after;
+    strides[rank] = axis->stride, gaps[rank] = axis->dilation - 1, before[rank] = axis->before,
+    after[rank] = axis->after;
   }
   dnnl_format_tag_t pixels = rank == 2 ? dnnl_nhwc : dnnl_ndhwc;
   int skipped = !has_axis(shape, 0);
@@ -97,9 +99,10 @@ static dnnl_primitive_desc_t describe(const weft_onednn_shape_t *shape) {
       (shape->has_bias && dnnl.memory_desc_create_with_tag(&operands[BIAS], 1, dims[BIAS], dnnl_f32, dnnl_x)) ||
       dnnl.memory_desc_create_with_tag(&operands[TARGET], 2 + rank, dims[TARGET], dnnl_f32, pixels);
   int threads = set_threads(1);
-  failed = failed || dnnl.convolution_forward_primitive_desc_create(
-                         &description, dnnl.engine, dnnl_forward_inference, dnnl_convolution_direct, operands[SOURCE],
-                         operands[FILTERS], operands[BIAS], operands[TARGET], strides, gaps, before, after, dnnl.attributes);
+  failed = failed || dnnl.convolution_forward_primitive_desc_create(&description, dnnl.engine, dnnl_forward_inference,
+                                                                    dnnl_convolution_direct, operands[SOURCE],
+                                                                    operands[FILTERS], operands[BIAS], operands[TARGET],
+                                                                    strides, gaps, before, after, dnnl.attributes);
   set_threads(threads);
   for (int i = 0; i < SCRATCH; i++) {
     if (operands[i]) dnnl.memory_desc_destroy(operands[i]);

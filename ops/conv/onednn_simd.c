@@ -4,7 +4,7 @@
 
 #include "ops/conv/conv.h"
 #include "ops/cpu.h"
-#include "ops/epilogue/finish.h"
+#include "ops/epilogue/finish_simd.h"
 #include "ops/product/pack.h"
 
 static weft_onednn_shape_t shape_of(const weft_ir_node_t *node) {

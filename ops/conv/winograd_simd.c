@@ -3,24 +3,17 @@
 // that the definition does not connect it to. Larger tiles save more, but lose digits.
 //
 // Each panel of filters is packed as [16 places][channels][panel].
-#include <stdlib.h>
 #include "ops/conv/conv.h"
 #include "ops/cpu.h"
 #include "ops/product/pack.h"
-#include "ops/product/panels.h"
-#include "ops/window/taps.h"
-static int64_t T(const char *n, int64_t d) {
-  const char *s = getenv(n);
-  return s ? atol(s) : d;
-}
+#include "ops/product/panels_simd.h"
+#include "ops/window/taps_cpu.h"
 
 enum { SIDE = 4, PLACES = SIDE * SIDE, TAPS = 9 };
 
 // With fewer channels or filters the transforms cost more than they save. With fewer tiles the larger weights do.
-#define FEWEST_CHANNELS T("WC", 16)
-#define FEWEST_TILES T("WT", 16)
-#define FEWEST_BLOCK_TILES T("WB", 30)
-#define MOST_BLOCK_BYTES T("WM", 192 << 10)
+enum { FEWEST_CHANNELS = 16, FEWEST_TILES = 16 };
+enum { FEWEST_BLOCK_TILES = 30, MOST_BLOCK_BYTES = 192 << 10 };
 
 typedef struct winograd {
   weft_sliding_t sliding;

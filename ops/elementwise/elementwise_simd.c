@@ -1,7 +1,7 @@
 // Element-wise nodes, chains and copies on the CPU. A block is some rows by some columns of two axes, so that short
 // rows, broadcasts and transposes all fill it.
 #include "ops/cpu.h"
-#include "ops/elementwise/program.h"
+#include "ops/elementwise/program_simd.h"
 
 enum { TRANSPOSED_ROWS = 16 };
 

@@ -1,5 +1,5 @@
 // Compiles each row's expression for floats.
-#include "ops/elementwise/float_rows.h"
+#include "ops/elementwise/float_rows_simd.h"
 
 #include "ops/elementwise/row.h"
 #include "ops/elementwise/slope_rows.h"

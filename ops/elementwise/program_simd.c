@@ -1,6 +1,6 @@
 // Compiling and running a program over blocks. Floats of 16 and 32 bits are computed as float32, and all else as the
 // reference computes it.
-#include "ops/elementwise/program.h"
+#include "ops/elementwise/program_simd.h"
 
 typedef struct compiler {
   weft_program_t program;

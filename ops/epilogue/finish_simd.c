@@ -1,7 +1,7 @@
 // Planning an epilogue for the CPU, and its late part.
-#include "ops/epilogue/finish.h"
+#include "ops/epilogue/finish_simd.h"
 
-#include "ops/elementwise/program.h"
+#include "ops/elementwise/program_simd.h"
 
 static bool is_clamp(const weft_activation_t *activation) {
   const struct weft_stage *stage = activation->stages;

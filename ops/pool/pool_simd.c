@@ -1,7 +1,7 @@
 // Pooling on the CPU, with lanes along the channels.
 #include "ops/cpu.h"
 #include "ops/pool/pool.h"
-#include "ops/window/taps.h"
+#include "ops/window/taps_cpu.h"
 #include "runtime/cpu/vector.h"
 
 enum { VECTORS = 4 };

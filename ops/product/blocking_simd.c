@@ -1,16 +1,8 @@
-// Cutting a product into blocks. A slice of a panel stays in the first cache while a block's rows pass it, and the rows
-// stay in the second while its panels pass them.
-#include <stdlib.h>
-#include "ops/product/panels.h"
-static int64_t T(const char *n, int64_t d) {
-  const char *s = getenv(n);
-  return s ? atol(s) : d;
-}
+// Cutting a product into blocks. A slice of a panel stays in the cache while a block's rows pass it, and the rows stay
+// there while its panels pass them.
+#include "ops/product/panels_simd.h"
 
-#define MOST_ROWS T("MR", 192)
-#define MOST_COLUMNS T("MC", 128)
-#define MOST_DEPTH T("MD", WEFT_LANES == 16 ? 256 : 384)
-#define MOST_GATHERED_BYTES T("MG", 256 << 10)
+enum { MOST_ROWS = 192, MOST_COLUMNS = 128, MOST_DEPTH = 512, MOST_GATHERED_BYTES = 256 << 10 };
 
 weft_blocking_t weft_blocking_plan(const weft_jobs_t *jobs, int64_t count, int64_t m, int64_t n, int64_t k,
                                    bool gathers) {
@@ -25,7 +17,6 @@ weft_blocking_t weft_blocking_plan(const weft_jobs_t *jobs, int64_t count, int64
   int64_t most_row_parts = WEFT_MAX(weft_divide_up(m, WEFT_TILE_ROWS) / 2, 1);
   if (m > n)
     row_parts = WEFT_MAX(row_parts, WEFT_MIN(weft_divide_up(wanted, column_parts), weft_divide_up(most_row_parts, 2)));
-  row_parts = WEFT_MAX(row_parts, T("RP", 1));
   column_parts = WEFT_MAX(column_parts, WEFT_MIN(weft_divide_up(wanted, row_parts), weft_divide_up(n, WEFT_PANEL)));
   row_parts = WEFT_MAX(row_parts, weft_divide_up(weft_divide_up(jobs->threads, count), column_parts));
   weft_blocking_t blocking = {.rows = weft_parts(m, WEFT_TILE_ROWS, WEFT_MIN(row_parts, most_row_parts)),

@@ -6,9 +6,12 @@ static weft_status_t pack_infer(const weft_ir_node_t *node) {
   return WEFT_OK;
 }
 
-#define FORM(op) \
-  const weft_op_def_t weft_op_##op = { \
-      .name = #op, .traits = WEFT_OP_INTERNAL, .required_inputs = 1, .attributes = "count:int layout:ints", .infer = pack_infer}
+#define FORM(op)                                                             \
+  const weft_op_def_t weft_op_##op = {.name = #op,                           \
+                                      .traits = WEFT_OP_INTERNAL,            \
+                                      .required_inputs = 1,                  \
+                                      .attributes = "count:int layout:ints", \
+                                      .infer = pack_infer}
 
 FORM(pack_onednn);
 FORM(pack_panels);

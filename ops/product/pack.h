@@ -15,6 +15,6 @@ weft_ir_value_t *weft_build_packed_view(weft_graph_t *graph, weft_ir_value_t *el
 // The op that made input 1 of a laid-out node; NULL if it is not packed.
 const weft_op_def_t *weft_packed_form(const weft_ir_node_t *node);
 
-// The forms of ops/product/panels.h, ops/conv/winograd_simd.c and ops/conv/onednn.h. They have no reference: only the
-// CPU back end plans them.
+// The forms of ops/product/panels_simd.h, ops/conv/winograd_simd.c and ops/conv/onednn.h. They have no reference: only
+// the CPU back end plans them.
 extern const weft_op_def_t weft_op_pack_panels, weft_op_pack_winograd, weft_op_pack_onednn;

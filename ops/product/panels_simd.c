@@ -1,5 +1,5 @@
 // Multiplying rows by a panel, a tile of registers at a time.
-#include "ops/product/panels.h"
+#include "ops/product/panels_simd.h"
 
 enum { UNROLLED = 4 };
 

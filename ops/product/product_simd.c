@@ -1,7 +1,7 @@
 // Products on the CPU, and the packing of their second operand: once if it is a weight, and otherwise by a step.
 #include "ops/cpu.h"
 #include "ops/product/pack.h"
-#include "ops/product/panels.h"
+#include "ops/product/panels_simd.h"
 #include "ops/product/product.h"
 
 typedef struct packing {
@@ -27,7 +27,8 @@ static packing_t packing_of(const weft_layout_t *source) {
   int32_t rows = source->type.rank - 2;
   packing_t self = {.matrices.count = 1,
                     .strides = {source->strides[rows], source->strides[rows + 1]},
-                    .depth = source->type.dims[rows], .columns.items = source->type.dims[rows + 1]};
+                    .depth = source->type.dims[rows],
+                    .columns.items = source->type.dims[rows + 1]};
   for (int32_t axis = 0; axis < rows; axis++)
     weft_loop_add_axis(&self.matrices, source->type.dims[axis], &source->strides[axis]);
   return self;
@@ -74,7 +75,8 @@ weft_ir_value_t *weft_product_cpu_pack(weft_graph_t *graph, const weft_ir_node_t
 }
 
 bool weft_product_cpu_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout) {
-  if (operand != 1 && weft_packed_form(node) == &weft_op_pack_onednn) return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
+  if (operand != 1 && weft_packed_form(node) == &weft_op_pack_onednn)
+    return weft_layout_is_dense(layout, WEFT_ROW_MAJOR);
   int32_t last = layout->type.rank - 1;
   return operand <= 1 || node->inputs[0]->type.dtype != WEFT_F32 || layout->type.dims[last] == 1 ||
          layout->strides[last] == 1;

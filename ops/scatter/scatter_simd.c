@@ -1,6 +1,6 @@
 // Scatter on the CPU. Updates apply in order, on one thread, and a row that shares one index applies at once.
 #include "ops/cpu.h"
-#include "ops/elementwise/float_rows.h"
+#include "ops/elementwise/float_rows_simd.h"
 #include "ops/scatter/scatter.h"
 #include "runtime/cpu/blocks.h"
 

@@ -1,6 +1,6 @@
 // Softmax on the CPU, a row at a time.
 #include "ops/cpu.h"
-#include "ops/softmax/row.h"
+#include "ops/softmax/row_simd.h"
 #include "ops/softmax/softmax.h"
 #include "runtime/cpu/blocks.h"
 #include "runtime/cpu/functions.h"

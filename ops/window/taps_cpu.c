@@ -1,5 +1,5 @@
 // Listing the taps of a window that fall inside its input.
-#include "ops/window/taps.h"
+#include "ops/window/taps_cpu.h"
 
 weft_sliding_t weft_sliding_of(const weft_ir_node_t *node, weft_window_t window) {
   weft_layout_t x = weft_window_layout(weft_operand_layout(node, 0));

@@ -76,7 +76,7 @@ void *weft_pool_allocate(weft_pool_t *pool, size_t count, size_t size) {
   }
   bytes = weft_align(WEFT_MAX(bytes, 1), _Alignof(max_align_t));
   if (bytes > pool->left) {
-    size_t block_bytes = WEFT_MIN(pool->bytes + SMALLEST_BLOCK, LARGEST_BLOCK);
+    size_t block_bytes = WEFT_MIN(pool->bytes / 8 + SMALLEST_BLOCK, LARGEST_BLOCK);
     if (bytes > block_bytes / 2) return add_block(pool, bytes);
     char *block = add_block(pool, block_bytes);
     if (!block) return NULL;

@@ -10,7 +10,8 @@
 
 #include "runtime/base/error.h"
 
-weft_status_t weft_shared_file_open(const char *file, const char *const *folders, const char *remedy, void **out_handle) {
+weft_status_t weft_shared_file_open(const char *file, const char *const *folders, const char *remedy,
+                                    void **out_handle) {
   if ((*out_handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD))) return WEFT_OK;
   char path[PATH_MAX];
   for (; *folders; folders++) {
@@ -21,8 +22,8 @@ weft_status_t weft_shared_file_open(const char *file, const char *const *folders
   return WEFT_OK;
 }
 
-// A definition that the whole process sees comes first, so that a preloaded library can stand in for the real one. One in a
-// file of the library's own family does not count: it may be of another major release, with other signatures.
+// A definition that the whole process sees comes first, so that a preloaded library can stand in for the real one. One
+// in a file of the library's own family does not count: it may be of another major release, with other signatures.
 static void *find_function(void *handle, const char *file, const char *name) {
   void *global = dlsym(RTLD_DEFAULT, name);
   Dl_info owner;
@@ -32,7 +33,8 @@ static void *find_function(void *handle, const char *file, const char *name) {
   return is_of_family ? dlsym(handle, name) : global;
 }
 
-weft_status_t weft_shared_library_load(const weft_shared_library_t *library, const char *const *folders, void **out_handle) {
+weft_status_t weft_shared_library_load(const weft_shared_library_t *library, const char *const *folders,
+                                       void **out_handle) {
   WEFT_TRY(weft_shared_file_open(library->file, folders, library->remedy, out_handle));
   for (const weft_import_t *import = library->imports; import < library->imports + library->import_count; import++) {
     void *function = find_function(*out_handle, library->file, import->name);

@@ -21,7 +21,8 @@ typedef struct weft_shared_library {
 
 // Takes the copy that the process already has, or else one in `folders`, which ends with NULL, or else the one that the
 // dynamic loader finds. Fails with WEFT_ERROR_NO_DEVICE.
-weft_status_t weft_shared_file_open(const char *file, const char *const *folders, const char *remedy, void **out_handle);
+weft_status_t weft_shared_file_open(const char *file, const char *const *folders, const char *remedy,
+                                    void **out_handle);
 
 // The same, and then it fills in the imports.
 weft_status_t weft_shared_library_load(const weft_shared_library_t *library, const char *const *folders,

@@ -38,7 +38,7 @@ static weft_status_t compute(computation_t *self, const weft_ir_node_t *node) {
   }
   const weft_backend_t *backend = self->engine->backend;
   weft_status_t status = backend->evaluate ? backend->evaluate(self->engine->device, node, operands)
-                                                 : weft_evaluate_node(node, operands, operands + node->input_count);
+                                           : weft_evaluate_node(node, operands, operands + node->input_count);
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", weft_node_label(node).text, weft_last_error());
 }
 
@@ -55,8 +55,7 @@ static weft_status_t compute_all(computation_t *self, const weft_ir_value_t *con
   return WEFT_OK;
 }
 
-weft_status_t weft_compute_constant(weft_engine_t *engine, const weft_ir_value_t *constant,
-                                    weft_blob_t **out_blob) {
+weft_status_t weft_compute_constant(weft_engine_t *engine, const weft_ir_value_t *constant, weft_blob_t **out_blob) {
   if (constant->blob) {
     WEFT_TRY(weft_spares_restore(engine, constant->blob));
     *out_blob = weft_blob_retain(constant->blob);

@@ -62,7 +62,7 @@ struct weft_engine {
   weft_engine_counters_t counters;
 
   weft_shared_table_t constants;  // Of weft_constant_t, each filled in under `compile_lock`.
-  weft_spares_t spares;  // Guarded by `compile_lock`.
+  weft_spares_t spares;           // Guarded by `compile_lock`.
 };
 
 static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, size_t index) {

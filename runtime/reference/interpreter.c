@@ -146,6 +146,8 @@ static weft_status_t run_step(weft_runner_t *self, uint32_t index) {
   if (call->choice && self->executor->run(call->choice, call->operands, call->workspace)) return WEFT_OK;
   const weft_step_t *step = &self->plan->steps[index];
   const weft_ir_node_t *node = step->node;
+  WEFT_REQUIRE(!call->choice || !weft_lowering_is_library(step->lowering), WEFT_ERROR_MEMORY, "%s ran out of memory",
+               step->lowering->library);
   if (!step->regions[0]) return evaluate_step(self, step);
   if (node->op == &weft_op_loop) return run_loop(self, node, self->regions[index][0]);
   bool takes_second =

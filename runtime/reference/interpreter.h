@@ -9,7 +9,8 @@ typedef struct weft_runner weft_runner_t;
 // Runs the steps that have a `choice`.
 typedef struct weft_executor {
   void (*begin)(void), (*end)(void);  // Around each replay.
-  // Each operand is the address of its first element. On false the reference runs the step, and so names the fault.
+  // Each operand is the address of its first element. If a kernel gives false, the reference runs the step, and so
+  // names the fault.
   bool (*run)(const void *choice, void *const *operands, void *workspace);
 } weft_executor_t;
 

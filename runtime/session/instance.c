@@ -33,7 +33,7 @@ static weft_status_t build(weft_session_t *session, weft_instance_t *instance) {
   }
   weft_session_find_route(session, instance);
   WEFT_CHECK_MEMORY(instance->constants = weft_allocate(engine->context, plan->constants.count, sizeof(void *)));
-  weft_prepared_find_constants(instance, engine);
+  weft_instance_find_constants(instance, engine);
 
   void **slots = weft_allocate(engine->context, weft_plan_slot_count(plan) + plan->graph->inputs.count, sizeof *slots);
   WEFT_CHECK_MEMORY(slots);

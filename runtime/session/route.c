@@ -92,7 +92,7 @@ weft_status_t weft_session_load(weft_session_t *session) {
     WEFT_TRY(weft_session_route(session));
   }
   if (session->instances->moves != session->engine->moves) {
-    weft_prepared_find_constants(session->instances, session->engine);
+    weft_instance_find_constants(session->instances, session->engine);
     session->engine->backend->follow(session->instances->executable, session->instances->constants);
   }
   if (session->uses_bounce_buffers) WEFT_TRY(weft_session_settle(session));

@@ -56,7 +56,7 @@ typedef struct weft_instance {
   weft_slot_use_t slot_uses[];       // By slot.
 } weft_instance_t;
 
-static inline void weft_prepared_find_constants(weft_instance_t *instance, const weft_engine_t *engine) {
+static inline void weft_instance_find_constants(weft_instance_t *instance, const weft_engine_t *engine) {
   instance->moves = engine->moves;
   for (size_t i = 0; i < instance->compiled->plan->constants.count; i++)
     instance->constants[i] = instance->compiled->constants[i]->memory;

@@ -135,7 +135,8 @@ static weft_status_t report_misfits(weft_new_weights_t *self, char **out_misfits
 }
 
 void weft_new_weights_drop(weft_new_weights_t *replacement) {
-  while (replacement->changed.count) weft_blob_release(replacement->changed.items[--replacement->changed.count]->contents);
+  while (replacement->changed.count)
+    weft_blob_release(replacement->changed.items[--replacement->changed.count]->contents);
 }
 
 weft_status_t weft_new_weights_finish(weft_new_weights_t *replacement, weft_status_t status, char **out_misfits) {

@@ -172,7 +172,8 @@ static weft_status_t create_handles(void *user, const weft_graph_t *graph) {
     if (!identity_of(self, value).name)
       WEFT_CHECK_MEMORY(weft_table_put_string(&self->spellings, value->name, (void *)value->name));
     WEFT_CHECK_MEMORY(WEFT_PUSH(&self->pool, self->all, NULL));
-    weft_blob_t *handle = self->all.items[self->all.count - 1] = weft_handle_create(self->pool.context, self->keeper, value->blob);
+    weft_blob_t *handle = self->all.items[self->all.count - 1] =
+        weft_handle_create(self->pool.context, self->keeper, value->blob);
     identity_t identity = identity_of(self, value);
     WEFT_CHECK_MEMORY(handle && weft_table_put(&self->by_identity, &identity, sizeof identity, handle));
   }

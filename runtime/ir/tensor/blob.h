@@ -20,7 +20,7 @@ struct weft_blob {
   void (*release)(void *user);
   void *user;
   weft_keeper_t *keeper;  // Only a handle has one.
-  atomic_bool is_lent;  // A handle has shown these contents to code that may keep the pointer.
+  atomic_bool is_lent;    // A handle has shown these contents to code that may keep the pointer.
 };
 
 // Both give one reference, or NULL when out of memory. A new blob is zeroed, and starts on a cache line if it fills

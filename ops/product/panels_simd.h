@@ -4,7 +4,7 @@
 // vectors hold its columns, and is padded with zeros.
 #pragma once
 
-#include "ops/epilogue/finish.h"
+#include "ops/epilogue/finish_simd.h"
 #include "runtime/cpu/blocks.h"
 
 // The sums of one tile fill most of the vector registers.

@@ -1,7 +1,7 @@
 // An element-wise node or a chain as a short program over blocks that stay in the nearest cache.
 #pragma once
 
-#include "ops/elementwise/float_rows.h"
+#include "ops/elementwise/float_rows_simd.h"
 #include "runtime/cpu/blocks.h"
 
 // Each of the 48 members of a chain can add three literals, four conversions and its result to the registers.

@@ -2,7 +2,7 @@
 // else is late: it follows on a block of sums that is still in the cache.
 #pragma once
 
-#include "ops/elementwise/float_rows.h"
+#include "ops/elementwise/float_rows_simd.h"
 #include "ops/epilogue/epilogue.h"
 
 typedef struct weft_finish {
