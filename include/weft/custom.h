@@ -30,7 +30,7 @@ typedef struct weft_custom_op {
   /** Sets the outputs' types from the inputs', which have no unknown part. There is no data. */
   const char *(*infer)(const weft_custom_call_t *call);
 
-  /** Computes on the host. NULL: the CPU executor refuses the op. */
+  /** Computes on the host. NULL: the CPU refuses the op. */
   const char *(*reference)(const weft_custom_call_t *call);
 
   /**

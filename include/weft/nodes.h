@@ -57,7 +57,7 @@ typedef struct weft_kernel_spec {
 
 #define WEFT_KERNEL_SPEC_INIT WEFT_OPTIONS_INIT(weft_kernel_spec_t)
 
-/** The application's own kernel. The CPU executor refuses it. A grid with an empty dimension launches nothing. */
+/** The application's own kernel. The CPU refuses it. A grid with an empty dimension launches nothing. */
 WEFT_API weft_node_t weft_kernel(weft_graph_t *graph, const weft_kernel_spec_t *spec);
 
 /** Copies a whole value over a buffer of as many bytes. Where the two lie decides the direction. */

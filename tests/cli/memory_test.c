@@ -42,11 +42,10 @@ static void check_peaks(int layers) {
   if (is_sanitized) SKIP("a sanitizer's own memory would count");
   write_model(layers);
   peak_of("--version");
-  EXPECT(peak_of("inspect m.onnx") < 2.2);
+  EXPECT(peak_of("inspect m.onnx") < 1.2);
   expect_success("convert m.onnx m.weft");
   EXPECT(peak_of("inspect m.weft") < 1.2);
-  // A product on the CPU holds its left factor as doubles, which one huge weight would show.
-  if (layers > 1) EXPECT(peak_of("run m.onnx --device cpu") < 2.2 && peak_of("run m.weft --device cpu") < 2.2);
+  EXPECT(peak_of("run m.onnx --device cpu") < 1.2 && peak_of("run m.weft --device cpu") < 1.2);
 }
 
 TEST(cli_memory, a_model_of_ten_weights_loads_within_its_bounds) {
