@@ -45,7 +45,7 @@ WEFT_INLINE void convolve_tile(int rows, int vectors, int64_t count, const depth
   WEFT_UNROLL for (int r = 0; r < rows; r++) {
     WEFT_UNROLL for (int64_t v = 0; v < vectors; v++) {
       int64_t column = channel + v * WEFT_LANES;
-      weft_finish_vector(&finish, sums[r][v], weft_rows_from(residual, r, column).data,
+      weft_finish_vector(&finish, sums[r][v], weft_any_rows_from(residual, r, column).data,
                          output.data + r * output.pitch + column, count);
     }
   }

@@ -134,7 +134,7 @@ static void band_task(const void *parameters, weft_task_t *task) {
   }
   int64_t count = finish->clamps || to.residual.data ? band->pixels * columns : 0;
   for (int64_t i = 0; i < count; i += WEFT_LANES) {
-    weft_finish_vector(finish, weft_load_some(sums + i, count - i), weft_rows_from(to.residual, 0, i).data,
+    weft_finish_vector(finish, weft_load_some(sums + i, count - i), weft_any_rows_from(to.residual, 0, i).data,
                        (finish->is_late ? sums : to.output.data) + i, count - i);
   }
   if (finish->is_late) weft_finish_late(finish, (weft_rows_t){sums, columns}, &to, band->pixels, columns);

@@ -99,7 +99,7 @@ static void transform_sums(const winograd_t *self, const float *sums, weft_range
         WEFT_UNROLL for (int j = 0; j < 2; j++) {
           if (corner.row + i == height || corner.column + j == width) continue;
           int64_t pixel = first + i * width + j;
-          weft_finish_vector(&finish, y[j] + bias, weft_rows_from(to.residual, pixel, c).data,
+          weft_finish_vector(&finish, y[j] + bias, weft_any_rows_from(to.residual, pixel, c).data,
                              to.output.data + pixel * to.output.pitch + c, columns - c);
         }
       }

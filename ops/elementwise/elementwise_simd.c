@@ -31,7 +31,7 @@ static void sweep_block(const sweep_t *self, char *const *starts, void **blocks,
   weft_block_strides_t dense = {columns, 1};
   void *rooms[WEFT_MAX_OPERANDS];
   for (int32_t i = 0; i < self->outer.count; i++) {
-    rooms[i] = blocks[i];
+    rooms[i] = blocks[i];  // NOLINT(clang-analyzer-core.uninitialized.Assign): each operand is a register.
     if (lies_as_block(&operands[i], rows, columns)) {
       blocks[i] = starts[i];
     } else if (i) {

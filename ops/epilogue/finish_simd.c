@@ -76,8 +76,8 @@ void weft_finish_late(const weft_finish_t *finish, weft_rows_t sums, const weft_
   for (int64_t row = 0; row < rows; row++) {
     for (int64_t i = 0; i < width; i += WEFT_BLOCK) {
       finish_run(finish, weft_rows_from(sums, row, i << finish->is_gated).data,
-                 weft_rows_from(to->residual, row, i).data, weft_rows_from(to->output, row, i).data,
-                 WEFT_MIN(width - i, WEFT_BLOCK));
+                 finish->adds_residual_late ? weft_rows_from(to->residual, row, i).data : NULL,
+                 weft_rows_from(to->output, row, i).data, WEFT_MIN(width - i, WEFT_BLOCK));
     }
   }
 }

@@ -36,7 +36,12 @@ void weft_finish_late(const weft_finish_t *finish, weft_rows_t sums, const weft_
                       int64_t columns) WEFT_SIMD(weft_finish_late);
 
 WEFT_INLINE weft_rows_t weft_rows_from(weft_rows_t rows, int64_t row, int64_t column) {
-  return (weft_rows_t){rows.data ? rows.data + row * rows.pitch + column : NULL, rows.pitch};
+  return (weft_rows_t){rows.data + row * rows.pitch + column, rows.pitch};
+}
+
+// For rows that may be absent.
+WEFT_INLINE weft_rows_t weft_any_rows_from(weft_rows_t rows, int64_t row, int64_t column) {
+  return rows.data ? weft_rows_from(rows, row, column) : rows;
 }
 
 WEFT_INLINE weft_destination_t weft_destination_of(const weft_finish_t *finish, const weft_task_t *task,
@@ -48,7 +53,7 @@ WEFT_INLINE weft_destination_t weft_destination_of(const weft_finish_t *finish, 
 
 WEFT_INLINE weft_destination_t weft_destination_from(const weft_finish_t *finish, const weft_destination_t *to,
                                                      int64_t row, int64_t column) {
-  return (weft_destination_t){to->bias ? to->bias + column : NULL, weft_rows_from(to->residual, row, column),
+  return (weft_destination_t){to->bias ? to->bias + column : NULL, weft_any_rows_from(to->residual, row, column),
                               weft_rows_from(to->output, row, column >> finish->is_gated)};
 }
 

@@ -84,7 +84,7 @@ WEFT_INLINE void multiply_tile(int rows, int vectors, const weft_panel_product_t
        k += UNROLLED, b += UNROLLED * pitch, ahead += step) {
     __builtin_prefetch((const void *)ahead, 0, 2);  // NOLINT(performance-no-int-to-ptr): it may pass the end.
     WEFT_UNROLL for (int i = 0; i < UNROLLED; i++)
-        add_terms(rows, vectors, sums + i % sets * rows, a, k + i, b + i * pitch);
+        add_terms(rows, vectors, &sums[i % sets ? rows : 0], a, k + i, b + i * pitch);
   }
   fetching->address = ahead;
   for (; k < self->depth; k++, b += pitch) add_terms(rows, vectors, sums, a, k, b);

@@ -98,7 +98,7 @@ static void product_task(const void *parameters, weft_task_t *task) {
   weft_loop_locate(&self->product.batch, block / blocking->rows.parts, at);
   weft_destination_t to =
       weft_destination_of(&blocking->finish, task, pitches[WEFT_PRODUCT_RESIDUAL], pitches[WEFT_PRODUCT_OUTPUT]);
-  to.residual = weft_rows_from(to.residual, rows.first, at[WEFT_PRODUCT_RESIDUAL]);
+  to.residual = weft_any_rows_from(to.residual, rows.first, at[WEFT_PRODUCT_RESIDUAL]);
   to.output = weft_rows_from(to.output, rows.first, at[WEFT_PRODUCT_OUTPUT]);
   weft_rows_t a =
       weft_rows_from((weft_rows_t){task->operands[0], pitches[WEFT_PRODUCT_A]}, rows.first, at[WEFT_PRODUCT_A]);

@@ -24,11 +24,11 @@ bool weft_layout_is_whole(const weft_ir_node_t *node, uint32_t operand, const we
 typedef struct weft_support {
   const weft_op_def_t *op;
   uint32_t traits;
+  bool widens;  // Its lowerings take float32 but no 16-bit floats, so casts go around such a node.
   const weft_lowering_t *lowerings[WEFT_MAX_LOWERINGS];  // In order of preference when nothing is measured.
   weft_layout_rule_t layout;                             // Zeroed: any layout will do.
   // For an op with an expansion that is not a composite: whether this node must run expanded.
   bool (*decomposes)(const weft_ir_node_t *node);
-  bool widens;  // Its lowerings take float32 but no 16-bit floats, so casts go around such a node.
   // Optional. Input 1 in the form that the lowerings read, added to the graph of the node's inputs; NULL to leave it.
   weft_ir_value_t *(*pack)(weft_graph_t *graph, const weft_ir_node_t *node, const weft_engine_options_t *options);
   // For an op that only moves every element of its inputs: moves those of input `index` back. The engine then need not

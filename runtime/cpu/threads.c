@@ -42,7 +42,8 @@ typedef struct helper {
 // Offers that are no seats: one holds a helper for a caller, and the other ends it.
 static seat_t taken, dismissal;
 
-static struct {
+static struct {  // NOLINT(clang-analyzer-optin.performance.Padding): `callers` changes often, so it has a line to
+                 // itself.
   pthread_mutex_t lock;  // Guards `users`, and the starting and ending of helpers.
   size_t users;
   atomic_uint helper_count;

@@ -143,7 +143,8 @@ static weft_status_t run_loop(weft_runner_t *self, const weft_ir_node_t *node, w
 
 static weft_status_t run_step(weft_runner_t *self, uint32_t index) {
   const call_t *call = &self->calls[index];
-  if (call->choice && self->executor->run(call->choice, call->operands, call->workspace)) return WEFT_OK;
+  if (self->executor && call->choice && self->executor->run(call->choice, call->operands, call->workspace))
+    return WEFT_OK;
   const weft_step_t *step = &self->plan->steps[index];
   const weft_ir_node_t *node = step->node;
   WEFT_REQUIRE(!call->choice || !weft_lowering_is_library(step->lowering), WEFT_ERROR_MEMORY, "%s ran out of memory",

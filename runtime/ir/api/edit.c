@@ -190,7 +190,7 @@ weft_value_t weft_edit_apply(weft_graph_t *graph, const char *op, const weft_att
                            .attributes = attributes,
                            .attribute_count = weft_attributes_count(attributes),
                            .output_count = 1};
-  weft_value_t output;
+  weft_value_t output = WEFT_INVALID;
   weft_graph_add_node(graph, &spec, &output);
   return output;
 }

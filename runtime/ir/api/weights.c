@@ -206,7 +206,8 @@ static weft_status_t recall_contents(void *user, const weft_graph_t *graph) {
 
 weft_status_t weft_graph_copy(const weft_graph_t *graph, weft_graph_t **out_graph) {
   *out_graph = NULL;
-  if (graph && graph->has_handles) WEFT_TRY(weft_graph_visit(graph, recall_contents, NULL));
+  if (!graph) return weft_graph_report(graph);
+  if (graph->has_handles) WEFT_TRY(weft_graph_visit(graph, recall_contents, NULL));
   WEFT_TRY(weft_graph_copy_exactly(graph, out_graph));
   weft_status_t status = graph->has_handles ? weft_graph_exchange_weights(*out_graph, choose_contents, NULL) : WEFT_OK;
   if (status != WEFT_OK) {

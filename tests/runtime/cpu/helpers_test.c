@@ -84,7 +84,7 @@ TEST(cpu_threads, serve_several_sessions_at_once) {
   weft_session_t *alone = test_run(graph, ON_THREADS(1), 0);
   weft_session_t *sessions[SESSIONS];
   pthread_t threads[SESSIONS];
-  for (size_t i = 0; i < SESSIONS; i++) sessions[i] = test_run(graph, ON_THREADS(2 * SESSIONS), 0);
+  for (size_t i = 0; i < SESSIONS; i++) sessions[i] = test_run(graph, ON_THREADS(2UL * SESSIONS), 0);
   for (size_t i = 0; i < SESSIONS; i++) pthread_create(&threads[i], NULL, run_often, sessions[i]);
   for (size_t i = 0; i < SESSIONS; i++) {
     pthread_join(threads[i], NULL);
