@@ -58,10 +58,10 @@ static uint32_t compile_region(compiler_t *self, const weft_graph_t *region) {
   uint32_t *register_of = WEFT_NEW(self->pool, uint32_t, region->values.count + 1);
   if (!register_of) return 0;
   for (uint32_t i = 0; i < region->inputs.count; i++) register_of[region->inputs.items[i].value->id] = 1 + i;
-  for (size_t n = 0; n < region->nodes.count; n++) {
+  for (size_t n = 0; !self->pool->failed && n < region->nodes.count; n++) {
     const weft_ir_node_t *member = region->nodes.items[n];
     uint32_t inputs[3] = {0};
-    for (uint32_t i = 0; i < member->input_count; i++) {
+    for (uint32_t i = 0; !self->pool->failed && i < member->input_count; i++) {
       uint32_t *known = &register_of[member->inputs[i]->id];
       inputs[i] = *known = *known ? *known : add_literal(self, member->inputs[i]);
     }
