@@ -67,6 +67,8 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
     const weft_ir_node_t *node = source->nodes.items[rewrite->order ? rewrite->order[i] - 1 : i];
     if (rewrite->keeps_constants_in_place || !is_constant(node)) rewrite_node(rewrite, pass, node);
   }
+  // A rule that ran out of memory may have built something wrong, which is no fault of the graph.
+  WEFT_REQUIRE(!rewrite->pool.failed, WEFT_ERROR_MEMORY, "out of host memory while compiling");
   WEFT_TRY(weft_graph_report(rewrite->graph));
   for (size_t i = 0; i < source->outputs.count; i++) rewrite_output(rewrite, pass, source->outputs.items[i].value);
   WEFT_CHECK_MEMORY(!rewrite->pool.failed);
