@@ -22,8 +22,7 @@ typedef struct weft_load_options {
 #define WEFT_LOAD_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_load_options_t)
 
 /**
- * Reads an ONNX, .weft or .sw file, as its contents say. Weights may stay mapped from it, so while they are in use the
- * file may be replaced or removed, but not written over in place.
+ * Reads an ONNX, .weft or .sw file, as its contents say. The file is not needed afterwards.
  *
  * @param options    NULL selects the defaults.
  * @param out_graph  Free with weft_graph_destroy(). NULL on failure.

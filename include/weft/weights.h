@@ -55,8 +55,7 @@ WEFT_API weft_status_t weft_engine_load_weights(weft_engine_t *engine, const cha
 typedef struct weft_safetensors weft_safetensors_t;
 
 /**
- * Maps a file and checks the whole of its header. Only booleans, and tensors that the file leaves misaligned, are
- * copied. While it is open the file may be replaced or removed, but not written over in place.
+ * Checks a file and reads its tensors into memory. The file is not needed afterwards.
  *
  * @param context   May be NULL.
  * @param out_file  Free with weft_safetensors_close(). NULL on failure.
@@ -81,8 +80,7 @@ WEFT_API weft_status_t weft_safetensors_find(const weft_safetensors_t *file, con
                                              weft_tensor_t *out_tensor);
 
 /**
- * As weft_graph_weight(), for the file's tensor of that name and with no copy. The file may then be closed: it stays
- * mapped while any graph or engine needs it.
+ * As weft_graph_weight(), for the file's tensor of that name and with no copy. The file may then be closed.
  */
 WEFT_API weft_value_t weft_graph_map_weight(weft_graph_t *graph, const weft_safetensors_t *file, const char *name);
 

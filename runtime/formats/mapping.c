@@ -1,4 +1,4 @@
-// Mapping files, and lending their bytes to weights.
+// Mapping a file while it is read, and copying weights out of it.
 #include "runtime/formats/mapping.h"
 
 #include <errno.h>
@@ -77,13 +77,22 @@ void weft_sweeper_stop(weft_sweeper_t *sweeper) {
   if (atomic_exchange(&sweeper->is_running, false)) pthread_join(sweeper->thread, NULL);
 }
 
+void weft_mapping_copy(const weft_mapping_t *mapping, void *to, weft_bytes_t from) {
+  for (size_t done = 0; done < from.size; done += WEFT_MAPPING_STRIDE) {
+    const uint8_t *start = from.data + done;
+    size_t bytes = WEFT_MIN(from.size - done, WEFT_MAPPING_STRIDE);
+    memcpy((char *)to + done, start, bytes);
+    size_t lead = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    if (mapping) madvise((void *)(start - lead), lead + bytes, MADV_DONTNEED);
+  }
+}
+
 static void release_blob(void *blob) {
   weft_blob_release(blob);
 }
 
 weft_value_t weft_graph_share_weight(weft_graph_t *graph, const char *name, const weft_tensor_t *tensor,
                                      weft_blob_t *blob) {
-  bool aligned = (uintptr_t)tensor->data % weft_dtype_size(tensor->type.dtype) == 0;
-  return blob && aligned ? weft_graph_adopt_weight(graph, name, tensor, release_blob, weft_blob_retain(blob))
-                         : weft_graph_weight(graph, name, tensor);
+  return blob ? weft_graph_adopt_weight(graph, name, tensor, release_blob, weft_blob_retain(blob))
+              : weft_graph_weight(graph, name, tensor);
 }

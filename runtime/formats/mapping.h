@@ -1,4 +1,4 @@
-// Files mapped for reading. A weight that points into one holds a reference to its blob, and so needs no copy.
+// Files mapped for reading. Nothing that is loaded points into one, since the file may be written over at any time.
 #pragma once
 
 #include <pthread.h>
@@ -25,6 +25,12 @@ weft_status_t weft_mapping_open(const weft_context_t *context, const char *path,
 // Takes the pages out of the process's resident memory; they come back when read. Accepts NULL.
 void weft_mapping_evict(const weft_mapping_t *mapping);
 
+// How much of a file is resident at a time.
+enum { WEFT_MAPPING_STRIDE = 4 << 20 };
+
+// Copies some of its bytes, and evicts them on the way. With NULL, they lie in ordinary memory.
+void weft_mapping_copy(const weft_mapping_t *mapping, void *to, weft_bytes_t from);
+
 // A thread that keeps evicting, for while a library reads the mapping in one long call. It must not move.
 typedef struct weft_sweeper {
   const weft_mapping_t *mapping;
@@ -36,6 +42,6 @@ typedef struct weft_sweeper {
 void weft_sweeper_start(const weft_mapping_t *mapping, weft_sweeper_t *out_sweeper);
 void weft_sweeper_stop(weft_sweeper_t *sweeper);
 
-// Adds a weight whose data lies in `blob`: by reference if it is aligned, and otherwise, or with no blob, by copy.
+// Adds a weight by reference to `blob`, which holds its data, or with no blob by copy.
 weft_value_t weft_graph_share_weight(weft_graph_t *graph, const char *name, const weft_tensor_t *tensor,
                                      weft_blob_t *blob);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "runtime/formats/signature.h"
 #include "runtime/ir/tensor/type.h"
 
 #define REQUIRE_FORMAT(condition, ...) WEFT_REQUIRE(condition, WEFT_ERROR_FORMAT, __VA_ARGS__)
@@ -22,12 +23,12 @@ typedef struct entry {
   const char *lack;     // What it has and weft lacks, or NULL.
   uint64_t begin, end;  // From the end of the header.
   weft_tensor_t tensor;
-  weft_blob_t *copy;  // Set where the file's own bytes will not do.
+  weft_blob_t *copy;  // Holds the data, unless that is the mapping's.
 } entry_t;
 
 struct weft_safetensors {
   weft_pool_t pool;
-  weft_blob_t *blob;
+  weft_blob_t *mapping;  // Only kept for a moment, by a replacement.
   entry_t *entries;
   size_t count;
   weft_table_t by_name;
@@ -102,7 +103,8 @@ static weft_status_t read_entries(weft_safetensors_t *file, json_t *header, size
 // Leaves in `bytes` what follows the header. Jansson bounds the nesting.
 static weft_status_t read_header(weft_safetensors_t *file, weft_bytes_t *bytes) {
   uint64_t length;
-  REQUIRE_FORMAT(bytes->size > sizeof length && bytes->data[sizeof length] == '{', "this is not a safetensors file");
+  if (bytes->size <= sizeof length || bytes->data[sizeof length] != '{')
+    return weft_refuse_file(*bytes, "this is not a safetensors file");
   memcpy(&length, bytes->data, sizeof length);
   const uint8_t *text = bytes->data + sizeof length;
   size_t left = bytes->size - sizeof length;
@@ -143,35 +145,38 @@ static weft_status_t check_coverage(weft_safetensors_t *file, size_t data_bytes)
 }
 
 // Early writers did not pad the header, and their files are still in wide use.
-static weft_status_t place(const weft_context_t *context, const uint8_t *data, entry_t *entry) {
+static weft_status_t place(weft_safetensors_t *file, const weft_mapping_t *mapping, const uint8_t *data,
+                           entry_t *entry) {
   weft_dtype_t dtype = entry->tensor.type.dtype;
-  const uint8_t *from = data + entry->begin;
-  entry->tensor.data = (void *)from;
-  if (entry->lack || (dtype != WEFT_BOOL && (uintptr_t)from % weft_dtype_size(dtype) == 0)) return WEFT_OK;
-  size_t bytes = entry->end - entry->begin;
-  WEFT_CHECK_MEMORY(entry->copy = weft_blob_create(context, bytes));
-  uint8_t *to = entry->tensor.data = memcpy(entry->copy->data, from, bytes);
-  for (size_t i = 0; dtype == WEFT_BOOL && i < bytes; i++) to[i] = to[i] != 0;
+  weft_bytes_t from = {data + entry->begin, entry->end - entry->begin};
+  entry->tensor.data = (void *)from.data;
+  if (entry->lack || (file->mapping && dtype != WEFT_BOOL && (uintptr_t)from.data % weft_dtype_size(dtype) == 0))
+    return WEFT_OK;
+  WEFT_CHECK_MEMORY(entry->copy = weft_blob_create(file->pool.context, from.size));
+  uint8_t *to = entry->tensor.data = entry->copy->data;
+  weft_mapping_copy(mapping, to, from);
+  for (size_t i = 0; dtype == WEFT_BOOL && i < from.size; i++) to[i] = to[i] != 0;
   return WEFT_OK;
 }
 
-static weft_status_t read_file(weft_safetensors_t *file, weft_bytes_t bytes) {
+static weft_status_t read_file(weft_safetensors_t *file, const weft_mapping_t *mapping, weft_bytes_t bytes) {
   WEFT_TRY(read_header(file, &bytes));
   WEFT_TRY(check_coverage(file, bytes.size));
-  for (size_t i = 0; i < file->count; i++) WEFT_TRY(place(file->pool.context, bytes.data, &file->entries[i]));
+  for (size_t i = 0; i < file->count; i++) WEFT_TRY(place(file, mapping, bytes.data, &file->entries[i]));
   return WEFT_OK;
 }
 
 // The file
 
-weft_status_t weft_safetensors_read(const weft_context_t *context, weft_bytes_t bytes, weft_blob_t *blob,
-                                    weft_safetensors_t **out_file) {
+// With `lends`, tensors point into the mapping where they can.
+static weft_status_t create(const weft_context_t *context, const weft_mapping_t *mapping, weft_bytes_t bytes,
+                            bool lends, weft_safetensors_t **out_file) {
   weft_safetensors_t *file = weft_allocate(context, 1, sizeof *file);
   WEFT_CHECK_MEMORY(file);
   file->pool.context = context;
   file->by_name.pool = &file->pool;
-  file->blob = blob ? weft_blob_retain(blob) : NULL;
-  weft_status_t status = read_file(file, bytes);
+  file->mapping = lends ? weft_blob_retain(mapping->blob) : NULL;
+  weft_status_t status = read_file(file, mapping, bytes);
   if (status != WEFT_OK) {
     weft_safetensors_close(file);
     return status;
@@ -180,24 +185,32 @@ weft_status_t weft_safetensors_read(const weft_context_t *context, weft_bytes_t 
   return WEFT_OK;
 }
 
-weft_status_t weft_safetensors_open(const weft_context_t *context, const char *path, weft_safetensors_t **out_file) {
-  WEFT_REQUIRE(out_file, WEFT_ERROR_ARGUMENT, "out_file is NULL");
+weft_status_t weft_safetensors_read(const weft_context_t *context, weft_bytes_t bytes, weft_safetensors_t **out_file) {
+  return create(context, NULL, bytes, false, out_file);
+}
+
+static weft_status_t open_path(const weft_context_t *context, const char *path, bool lends,
+                               weft_safetensors_t **out_file) {
   *out_file = NULL;
   WEFT_REQUIRE(path, WEFT_ERROR_ARGUMENT, "path is NULL");
   weft_mapping_t *mapping;
   weft_status_t status = weft_mapping_open(context, path, &mapping);
   if (status == WEFT_OK) {
-    status = weft_safetensors_read(context, mapping->bytes, mapping->blob, out_file);
-    weft_mapping_evict(mapping);
+    status = create(context, mapping, mapping->bytes, lends, out_file);
     weft_blob_release(mapping->blob);
   }
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s: %s", path, weft_last_error());
 }
 
+weft_status_t weft_safetensors_open(const weft_context_t *context, const char *path, weft_safetensors_t **out_file) {
+  WEFT_REQUIRE(out_file, WEFT_ERROR_ARGUMENT, "out_file is NULL");
+  return open_path(context, path, false, out_file);
+}
+
 void weft_safetensors_close(weft_safetensors_t *file) {
   if (!file) return;
   for (size_t i = 0; i < file->count; i++) weft_blob_release(file->entries[i].copy);
-  weft_blob_release(file->blob);
+  weft_blob_release(file->mapping);
   weft_pool_clear(&file->pool);
   weft_release(file->pool.context, file);
 }
@@ -232,14 +245,14 @@ weft_value_t weft_graph_map_weight(weft_graph_t *graph, const weft_safetensors_t
   const entry_t *entry;
   weft_status_t status = find_entry(file, name, &entry);
   if (status != WEFT_OK) return weft_graph_record(graph, status, NULL)->id;
-  return weft_graph_share_weight(graph, name, &entry->tensor, entry->copy ? entry->copy : file->blob);
+  return weft_graph_share_weight(graph, name, &entry->tensor, entry->copy);
 }
 
 // Replacing weights
 
 weft_status_t weft_safetensors_offer(const weft_context_t *context, const char *path, weft_safetensors_t **out_file,
                                      weft_new_weights_t *replacement) {
-  WEFT_TRY(weft_safetensors_open(context, path, out_file));
+  WEFT_TRY(open_path(context, path, true, out_file));
   weft_safetensors_t *file = *out_file;
   weft_weight_t *weights = WEFT_NEW(&file->pool, weft_weight_t, file->count);
   const char **lacks = WEFT_NEW(&file->pool, const char *, file->count);

@@ -5,9 +5,7 @@
 #include "runtime/ir/api/match_weights.h"
 #include "weft/weights.h"
 
-// `blob` holds the bytes. If it is NULL they must outlive the file.
-weft_status_t weft_safetensors_read(const weft_context_t *context, weft_bytes_t bytes, weft_blob_t *blob,
-                                    weft_safetensors_t **out_file);
+weft_status_t weft_safetensors_read(const weft_context_t *context, weft_bytes_t bytes, weft_safetensors_t **out_file);
 
 // Opens a file, and fills in a replacement with its tensors. After any result, close the file.
 weft_status_t weft_safetensors_offer(const weft_context_t *context, const char *path, weft_safetensors_t **out_file,

@@ -135,7 +135,7 @@ weft_status_t fuzz_tensor(const uint8_t *data, size_t size) {
 
 weft_status_t fuzz_safetensors(const uint8_t *data, size_t size) {
   weft_safetensors_t *file;
-  WEFT_TRY(weft_safetensors_read(NULL, (weft_bytes_t){data, size}, NULL, &file));
+  WEFT_TRY(weft_safetensors_read(NULL, (weft_bytes_t){data, size}, &file));
   for (size_t i = 0; i < weft_safetensors_count(file); i++) {
     weft_tensor_t tensor;
     if (weft_safetensors_find(file, weft_safetensors_name(file, i), &tensor) == WEFT_OK) touch(&tensor);

@@ -86,6 +86,14 @@ static weft_status_t open_file(weft_onnx_reader_t *reader, const char *location,
   return weft_table_put_string(&reader->files_by_location, location, *out_file) ? WEFT_OK : WEFT_ERROR_MEMORY;
 }
 
+static weft_status_t copy_once(weft_onnx_reader_t *reader, const weft_mapping_t *file, weft_bytes_t range,
+                               void **out_data) {
+  if ((*out_data = weft_table_get(&reader->copies_by_range, &range, sizeof range))) return WEFT_OK;
+  WEFT_CHECK_MEMORY(*out_data = weft_onnx_allocate(reader, range.size));
+  weft_mapping_copy(file, *out_data, range);
+  return weft_table_put(&reader->copies_by_range, &range, sizeof range, *out_data) ? WEFT_OK : WEFT_ERROR_MEMORY;
+}
+
 static weft_status_t find_range(weft_onnx_reader_t *reader, const weft_onnx_tensor_t *message, const char *location,
                                 weft_onnx_contents_t *contents) {
   size_t needed = weft_type_bytes(&contents->tensor.type);
@@ -105,10 +113,7 @@ static weft_status_t find_range(weft_onnx_reader_t *reader, const weft_onnx_tens
   WEFT_REQUIRE(length <= reader->external_allowance, WEFT_ERROR_FORMAT,
                "the tensors overlap: together they are over %d times the size of their files", ALLOWED_SHARING);
   reader->external_allowance -= length;
-  contents->tensor.data = (void *)(file->bytes.data + offset);
-  contents->blob = file->blob;
-  contents->file = file;
-  return WEFT_OK;
+  return copy_once(reader, file, (weft_bytes_t){file->bytes.data + offset, length}, &contents->tensor.data);
 }
 
 weft_status_t weft_onnx_find_external(weft_onnx_reader_t *reader, const weft_onnx_tensor_t *message,

@@ -25,7 +25,6 @@ static weft_status_t import_initializers(const weft_onnx_scope_t *scope, weft_gr
       binding->value = weft_graph_literal(graph, tensor);
       weft_value_set_name(graph, binding->value, name);
     }
-    weft_mapping_evict(contents.file);
   }
   return weft_onnx_check_builder(graph);
 }

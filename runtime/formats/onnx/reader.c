@@ -21,6 +21,8 @@ void weft_onnx_reader_start(const weft_source_t *source, weft_onnx_reader_t *out
       .blobs_by_address = {.pool = &out_reader->pool},
       .files_by_location = {.pool = &out_reader->pool},
       .files_by_identity = {.pool = &out_reader->pool},
+      .copies_by_range = {.pool = &out_reader->pool},
+      .large_sizes = {.pool = &out_reader->pool},
   };
 }
 

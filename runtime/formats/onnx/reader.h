@@ -28,6 +28,8 @@ typedef struct weft_onnx_reader {
   weft_table_t blobs_by_address;   // The large allocations.
   weft_table_t files_by_location;  // The external data.
   weft_table_t files_by_identity;  // The same by device and inode, as one file has many spellings.
+  weft_table_t copies_by_range;    // Tied weights share one.
+  weft_table_t large_sizes;        // Of what protobuf-c has allocated. A small allocation has its size before it.
 } weft_onnx_reader_t;
 
 // reader.c
@@ -51,9 +53,8 @@ weft_status_t weft_onnx_hold(weft_onnx_reader_t *reader, weft_blob_t *blob);
 // tensor.c
 
 typedef struct weft_onnx_contents {
-  weft_tensor_t tensor;        // The data may be unaligned.
-  weft_blob_t *blob;           // What the data lies in, if that can outlive the reader.
-  const weft_mapping_t *file;  // NULL unless the data is external.
+  weft_tensor_t tensor;
+  weft_blob_t *blob;  // What the data lies in, if that can outlive the reader.
 } weft_onnx_contents_t;
 
 // Translates TensorProto.DataType.
@@ -67,6 +68,6 @@ weft_status_t weft_onnx_contents(weft_onnx_reader_t *reader, const weft_onnx_ten
 
 // external.c
 
-// Finds the data of a tensor, whose type `contents` already has, in a file beside the model.
+// Reads the data of a tensor, whose type `contents` already has, from a file beside the model.
 weft_status_t weft_onnx_find_external(weft_onnx_reader_t *reader, const weft_onnx_tensor_t *message,
                                       weft_onnx_contents_t *contents);

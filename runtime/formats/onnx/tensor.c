@@ -97,7 +97,6 @@ weft_status_t weft_onnx_contents(weft_onnx_reader_t *reader, const weft_onnx_ten
                "%s needs %zu bytes of data, and the file has %zu", weft_type_label(NULL, &tensor->type).text,
                count * elements.stride, elements.bytes);
   bool usable = count && elements.stride == size && tensor->type.dtype != WEFT_BOOL;
-  if (usable && message->is_external) return WEFT_OK;
   WEFT_CHECK_MEMORY(tensor->data = usable ? elements.data : narrow(reader, elements, &tensor->type));
   out_contents->blob = weft_onnx_blob_at(reader, tensor->data);
   return WEFT_OK;

@@ -21,7 +21,6 @@ typedef struct weft_loader {
   const weft_source_t *source;
   weft_pool_t pool;
   weft_record_t record, value_record;  // A node's outputs are read while its own record is in use.
-  size_t touched_bytes;                // Of the file, since its pages were last evicted.
   WEFT_LIST(weft_stored_tensor_t) tensors;
   WEFT_LIST(weft_graph_t *) graphs;        // Those read so far; NULL once a node has taken one.
   WEFT_LIST(weft_late_seed_t) late_seeds;  // Of the graph that is being read.

@@ -4,9 +4,6 @@
 
 #include "runtime/formats/weft/loader.h"
 
-// How much of a mapped file is resident at a time.
-enum { STRIDE_BYTES = 4 << 20 };
-
 static bool holds(weft_bytes_t bytes, size_t at, const char *text) {
   return at + strlen(text) <= bytes.size && memcmp(bytes.data + at, text, strlen(text)) == 0;
 }
@@ -19,18 +16,6 @@ bool weft_file_matches(weft_bytes_t bytes) {
   return false;
 }
 
-// Takes the next stride of some of the file's bytes, and evicts those that were read before.
-static weft_bytes_t take_stride(weft_loader_t *loader, weft_bytes_t *rest) {
-  if (loader->touched_bytes >= STRIDE_BYTES) {
-    weft_mapping_evict(loader->source->file);
-    loader->touched_bytes = 0;
-  }
-  weft_bytes_t stride = {rest->data, WEFT_MIN(rest->size, STRIDE_BYTES)};
-  *rest = (weft_bytes_t){rest->data + stride.size, rest->size - stride.size};
-  loader->touched_bytes += stride.size;
-  return stride;
-}
-
 static weft_status_t verify_checksum(weft_loader_t *loader) {
   weft_bytes_t rest = loader->source->bytes;
   WEFT_REQUIRE(rest.size > WEFT_FILE_CHECKSUM_BYTES, WEFT_ERROR_FORMAT, "the file is damaged or cut short");
@@ -38,14 +23,14 @@ static weft_status_t verify_checksum(weft_loader_t *loader) {
   unsigned char checksum[WEFT_FILE_CHECKSUM_BYTES];
   EVP_MD_CTX *state = EVP_MD_CTX_new();
   bool is_hashed = state && EVP_DigestInit_ex(state, EVP_sha256(), NULL);
-  while (is_hashed && rest.size) {
-    weft_bytes_t stride = take_stride(loader, &rest);
-    is_hashed = EVP_DigestUpdate(state, stride.data, stride.size);
+  for (size_t done = 0; is_hashed && done < rest.size; done += WEFT_MAPPING_STRIDE) {
+    is_hashed = EVP_DigestUpdate(state, rest.data + done, WEFT_MIN(rest.size - done, WEFT_MAPPING_STRIDE));
+    weft_mapping_evict(loader->source->file);
   }
   is_hashed = is_hashed && EVP_DigestFinal_ex(state, checksum, NULL);
   EVP_MD_CTX_free(state);
   WEFT_REQUIRE(is_hashed, WEFT_ERROR_INTERNAL, "SHA-256 failed");
-  WEFT_REQUIRE(memcmp(checksum, rest.data, sizeof checksum) == 0, WEFT_ERROR_FORMAT,
+  WEFT_REQUIRE(memcmp(checksum, rest.data + rest.size, sizeof checksum) == 0, WEFT_ERROR_FORMAT,
                "the file is damaged or cut short: its checksum does not match");
   return WEFT_OK;
 }
@@ -75,39 +60,23 @@ static weft_status_t check_file(weft_loader_t *loader) {
   return WEFT_OK;
 }
 
-static void release_file(void *blob) {
-  weft_blob_release(blob);
-}
-
 static weft_blob_t *join_chunks(weft_loader_t *loader, weft_item_t chunks, size_t bytes) {
   weft_blob_t *blob = weft_blob_create(loader->pool.context, bytes);
   for (size_t i = 0, at = 0; blob && i < weft_item_count(chunks); i++) {
-    for (weft_bytes_t rest = weft_item_bytes(weft_item_at(chunks, i)); rest.size;) {
-      weft_bytes_t stride = take_stride(loader, &rest);
-      memcpy((char *)blob->data + at, stride.data, stride.size);
-      at += stride.size;
-    }
+    weft_bytes_t chunk = weft_item_bytes(weft_item_at(chunks, i));
+    weft_mapping_copy(loader->source->file, (char *)blob->data + at, chunk);
+    at += chunk.size;
   }
   return blob;
 }
 
 static weft_status_t read_tensor(weft_loader_t *loader, weft_cursor_t *cursor) {
-  const weft_mapping_t *file = loader->source->file;
   weft_item_t chunks = weft_item_field(weft_record_next(&loader->record, cursor, "tensors"), "chunks");
   weft_stored_tensor_t tensor = {0};
-  weft_bytes_t chunk = {0};
-  size_t count = weft_item_count(chunks);
-  for (size_t i = 0; i < count; i++) {
-    chunk = weft_item_bytes(weft_item_at(chunks, i));
-    tensor.bytes += chunk.size;
-  }
+  for (size_t i = 0; i < weft_item_count(chunks); i++) tensor.bytes += weft_item_bytes(weft_item_at(chunks, i)).size;
   WEFT_TRY(loader->record.status);
   WEFT_CHECK_MEMORY(WEFT_PUSH(&loader->pool, loader->tensors, tensor));
-  bool is_usable = file && count == 1 && (uintptr_t)chunk.data % WEFT_FILE_ALIGNMENT == 0;
-  WEFT_CHECK_MEMORY(loader->tensors.items[loader->tensors.count - 1].blob =
-                        is_usable ? weft_blob_adopt(loader->pool.context, (void *)chunk.data, release_file,
-                                                    weft_blob_retain(file->blob))
-                                  : join_chunks(loader, chunks, tensor.bytes));
+  WEFT_CHECK_MEMORY(loader->tensors.items[loader->tensors.count - 1].blob = join_chunks(loader, chunks, tensor.bytes));
   return WEFT_OK;
 }
 
@@ -180,6 +149,5 @@ weft_status_t weft_file_read(const weft_source_t *source, weft_graph_t **out_gra
   weft_record_clear(&loader.record);
   weft_record_clear(&loader.value_record);
   weft_pool_clear(&loader.pool);
-  weft_mapping_evict(source->file);
   return status;
 }
