@@ -5,6 +5,7 @@
 #include "runtime/formats/onnx/refusal.h"
 #include "runtime/formats/signature.h"
 #include "runtime/ir/graph/graph.h"
+#include "weft/parameters.h"
 
 static weft_status_t read_type(weft_graph_t *graph, const weft_onnx_value_info_t *info, weft_type_t *out_type) {
   const WeftOnnx__TensorType *tensor = info->type ? info->type->tensor_type : NULL;
@@ -68,10 +69,17 @@ static weft_status_t import_model(weft_onnx_reader_t *reader, weft_graph_t *grap
   WEFT_TRY(weft_onnx_unpack(reader, &weft_onnx__model__descriptor, source->bytes, &unpacked));
   const weft_onnx_model_t *model = (const weft_onnx_model_t *)unpacked;
   if (!model || !model->graph) {
-    return weft_refuse_file(source->bytes, "this is not an ONNX model, or it is damaged or cut short");
+    return weft_refuse_file(source->bytes,
+                            source->bytes.size > INT32_MAX
+                                ? "an ONNX file must be under 2 GiB: save the model with its weights as external data"
+                                : "this is not an ONNX model, or it is damaged or cut short");
   }
   WEFT_REQUIRE(source->options.keep_count || model->graph->n_output, WEFT_ERROR_FORMAT, "the model has no outputs");
   reader->producer = model->producer_name;
+  for (size_t i = 0; i < model->n_metadata_props; i++) {
+    const WeftOnnx__Entry *entry = model->metadata_props[i];
+    if (*entry->key) weft_graph_set_metadata(graph, entry->key, entry->value);
+  }
   weft_onnx_library_t library;
   WEFT_TRY(weft_onnx_library_start(reader, model, &library));
   weft_onnx_frame_t frame = {.library = &library};

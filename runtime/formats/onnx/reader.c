@@ -4,6 +4,8 @@
 
 #include <limits.h>
 
+#include "runtime/base/text.h"
+
 enum {
   LARGE_BYTES = 1 << 14,
   SWEPT_BYTES = 1 << 24,
@@ -49,6 +51,17 @@ weft_blob_t *weft_onnx_blob_at(const weft_onnx_reader_t *reader, const void *dat
   return weft_table_get(&reader->blobs_by_address, (const void *)&data, sizeof data);
 }
 
+static void *allocate_with_size(weft_onnx_reader_t *reader, size_t bytes) {
+  if (bytes < LARGE_BYTES) {
+    size_t *size = weft_pool_allocate(&reader->pool, sizeof *size + bytes, 1);
+    if (size) *size = bytes;
+    return size ? size + 1 : NULL;
+  }
+  void *memory = weft_onnx_allocate(reader, bytes);
+  size_t *size = memory ? weft_pool_copy(&reader->pool, &bytes, 1, sizeof bytes) : NULL;
+  return size && weft_table_put_pointer(&reader->large_sizes, memory, size) ? memory : NULL;
+}
+
 static void *allocate_for_protobuf(void *user, size_t bytes) {
   weft_onnx_reader_t *reader = user;
   if (bytes > reader->allowance) {
@@ -57,7 +70,7 @@ static void *allocate_for_protobuf(void *user, size_t bytes) {
     return NULL;
   }
   reader->allowance -= bytes;
-  void *memory = weft_onnx_allocate(reader, bytes);
+  void *memory = allocate_with_size(reader, bytes);
   if (!memory) reader->unpack_status = WEFT_ERROR_MEMORY;
   return memory;
 }
@@ -65,6 +78,36 @@ static void *allocate_for_protobuf(void *user, size_t bytes) {
 static void free_with_reader(void *user, void *memory) {
   (void)user;
   (void)memory;
+}
+
+// A zero byte would end a name early, and so make two names one. It becomes U+2400, the symbol for it.
+static weft_status_t mend_text(weft_onnx_reader_t *reader, char **text) {
+  const size_t *large = weft_table_get_pointer(&reader->large_sizes, *text);
+  const char *end = *text + (large ? *large : ((const size_t *)*text)[-1]) - 1;
+  if (*text + strlen(*text) == end) return WEFT_OK;
+  weft_text_t mended = {.pool = &reader->pool};
+  for (const char *part = *text; part <= end; part += strlen(part) + 1)
+    weft_text_append(&mended, "%s%s", part > *text ? "\xe2\x90\x80" : "", part);
+  *text = mended.data;
+  return reader->pool.failed ? WEFT_ERROR_MEMORY : WEFT_OK;
+}
+
+static weft_status_t mend_texts(weft_onnx_reader_t *reader, ProtobufCMessage *message) {
+  const ProtobufCMessageDescriptor *descriptor = message->descriptor;
+  for (const ProtobufCFieldDescriptor *field = descriptor->fields; field < descriptor->fields + descriptor->n_fields;
+       field++) {
+    if (field->type != PROTOBUF_C_TYPE_STRING && field->type != PROTOBUF_C_TYPE_MESSAGE) continue;
+    void **items = (void **)((char *)message + field->offset);
+    size_t count = *items && *items != field->default_value;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+      count = *(size_t *)((char *)message + field->quantifier_offset);
+      items = *items;
+    }
+    for (size_t i = 0; i < count; i++)
+      WEFT_TRY(field->type == PROTOBUF_C_TYPE_STRING ? mend_text(reader, (char **)&items[i])
+                                                     : mend_texts(reader, items[i]));
+  }
+  return WEFT_OK;
 }
 
 weft_status_t weft_onnx_unpack(weft_onnx_reader_t *reader, const ProtobufCMessageDescriptor *descriptor,
@@ -76,5 +119,5 @@ weft_status_t weft_onnx_unpack(weft_onnx_reader_t *reader, const ProtobufCMessag
   *out_message =
       bytes.size > INT_MAX ? NULL : protobuf_c_message_unpack(descriptor, &allocator, bytes.size, bytes.data);
   weft_sweeper_stop(&sweeper);
-  return reader->unpack_status;
+  return *out_message ? mend_texts(reader, *out_message) : reader->unpack_status;
 }

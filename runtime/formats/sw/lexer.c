@@ -51,7 +51,7 @@ static void advance(lexer_t *self) {
 }
 
 static bool is_at(const lexer_t *self, const char *pair) {
-  return peek(self, 0) == pair[0] && peek(self, 1) == pair[1];
+  return peek(self, 0) == (unsigned char)pair[0] && peek(self, 1) == (unsigned char)pair[1];
 }
 
 static bool is_at_line_end(const lexer_t *self) {
@@ -71,10 +71,21 @@ static weft_status_t skip_block_comment(lexer_t *self) {
   return WEFT_OK;
 }
 
+// The bytes of a space that is not ASCII, as text from a web page has: no-break, typographic, zero-width or
+// ideographic.
+static int wide_space_length(const lexer_t *self) {
+  if (is_at(self, "\xc2\xa0")) return 2;
+  int last = peek(self, 2);
+  bool is_typographic = is_at(self, "\xe2\x80") && ((last >= 0x80 && last <= 0x8b) || last == 0xaf);
+  return is_typographic || (is_at(self, "\xe3\x80") && last == 0x80) ? 3 : 0;
+}
+
 static weft_status_t skip_blanks(lexer_t *self) {
   for (;;) {
     if (is_space(peek(self, 0))) {
       advance(self);
+    } else if (wide_space_length(self)) {
+      for (int left = wide_space_length(self); left; left--) advance(self);
     } else if (is_at(self, "//")) {
       while (!is_at_line_end(self)) advance(self);
     } else if (is_at(self, "/*")) {

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/formats/signature.h"
+
 enum { LENGTH_BYTES = 4, HEADER_BYTES = 256, MORE = 0x80 };
 
 static void write_length(weft_writer_t *writer, size_t length) {
@@ -77,6 +79,7 @@ weft_status_t weft_car_read_header(const weft_file_t *file, weft_pool_t *pool, w
   size_t available = WEFT_MIN(sizeof start, file->size);
   WEFT_TRY(weft_file_read_at(file, 0, available, start));
   weft_status_t status = parse_header(start, available, pool, out_root, out_end);
+  if (status == WEFT_ERROR_FORMAT && available) weft_refuse_file((weft_bytes_t){start, available}, weft_last_error());
   WEFT_REQUIRE(status == WEFT_OK, status, "%s has no CARv1 header at offset 0: %s", file->path, weft_last_error());
   return WEFT_OK;
 }
