@@ -1,5 +1,5 @@
 // A profile as JSON: the report, and the timeline.
-#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/json.h"
@@ -77,8 +77,10 @@ static json_t *json_from_timeline(const job_t *job, const weft_profile_t *profil
 
 bool write_trace(const job_t *job, const weft_profile_t *profile, const char *path) {
   json_t *root = json_from_timeline(job, profile);
-  bool written = json_dump_file(root, path, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0 ||
-                 fail("cannot write %s: %s", path, strerror(errno));
+  char *text = json_dumps(root, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+  bool written =
+      text ? succeeded(weft_bytes_save(path, text, strlen(text))) : fail("cannot write %s: out of memory", path);
+  free(text);
   json_decref(root);
   return written;
 }

@@ -59,5 +59,11 @@ WEFT_API void weft_tensor_free(weft_tensor_t *tensor);
 /** Writes a .npy file, whole or not at all. NumPy has no bf16, so that is written as float32. */
 WEFT_API weft_status_t weft_tensor_save(const char *path, const weft_tensor_t *tensor);
 
+/**
+ * Writes any file as weft writes its own: whole or not at all, with the mode of the file that it replaces, and through
+ * symbolic links.
+ */
+WEFT_API weft_status_t weft_bytes_save(const char *path, const void *data, size_t bytes);
+
 WEFT_END_DECLS
 #endif

@@ -1,4 +1,5 @@
-// Writing a file as a stream, whole or not at all: it takes its name only once all of it is on the disk.
+// Writing a file as a stream, whole or not at all: it takes its name only once all of it is on the disk. It
+// keeps the mode of the file that it replaces, and goes where a symbolic link leads.
 #pragma once
 
 #include <limits.h>
@@ -7,8 +8,10 @@
 #include "runtime/base/error.h"
 
 typedef struct weft_writer {
-  const char *path;  // Borrowed.
-  char temporary[PATH_MAX];
+  const char *path;       // Borrowed.
+  char target[PATH_MAX];  // Empty for a device or a pipe, which is written as it is.
+  char temporary[PATH_MAX + 16];
+  bool is_named;  // The temporary name exists.
   FILE *file;
   int error;  // The errno of the first failed write.
 } weft_writer_t;

@@ -1,6 +1,7 @@
 // The entry points of weft/formats.h. A file's contents choose its reader, whatever its name.
 #include "weft/formats.h"
 
+#include "runtime/base/atomic_file.h"
 #include "runtime/base/memory.h"
 #include "runtime/formats/keep.h"
 #include "runtime/formats/npy.h"
@@ -112,4 +113,12 @@ weft_status_t weft_tensor_save(const char *path, const weft_tensor_t *tensor) {
                "cannot write %s: the tensor's type is not fully known", path);
   WEFT_REQUIRE(tensor->data || !count, WEFT_ERROR_ARGUMENT, "cannot write %s: the tensor has no data", path);
   return weft_npy_write(path, tensor);
+}
+
+weft_status_t weft_bytes_save(const char *path, const void *data, size_t bytes) {
+  WEFT_REQUIRE(path && (data || !bytes), WEFT_ERROR_ARGUMENT, "path or data is NULL");
+  weft_writer_t writer;
+  WEFT_TRY(weft_writer_open(path, &writer));
+  weft_writer_write(&writer, data, bytes);
+  return weft_writer_close(&writer, WEFT_OK);
 }
