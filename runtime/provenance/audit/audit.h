@@ -19,6 +19,7 @@ struct weft_audit {
   weft_store_t *store;
   weft_graph_t *graph;
   weft_record_level_t level;
+  const char *device;
   weft_precision_t precision;
   bool is_unoptimized;
   WEFT_LIST(weft_node_record_t) records;  // Node `id` is at `id - 1`.

@@ -2,6 +2,7 @@
 #include "runtime/ir/graph/signature.h"
 #include "runtime/ir/tensor/type.h"
 #include "runtime/provenance/audit/audit.h"
+#include "runtime/provenance/record/recorder.h"
 
 static weft_status_t check_blocks(weft_audit_t *audit, const weft_cid_t *cids, size_t count) {
   for (size_t i = 0; i < count; i++) {
@@ -22,6 +23,32 @@ static weft_status_t check_claim(const weft_audit_t *audit, const char *what, co
 // The first value of a buffer has no leaf and no producer to agree with.
 static bool has_origin(const weft_ir_value_t *value) {
   return !value || (value->kind != WEFT_VALUE_BUFFER && value->kind != WEFT_VALUE_EXTERNAL);
+}
+
+// Text that is not UTF-8 is stored mended. False when out of memory too.
+static bool is_stored_as(weft_audit_t *audit, const char *text, const char *stored) {
+  if (strcmp(text ? text : "", stored) == 0) return true;
+  const weft_dag_t *mended = weft_dag_text(&audit->pool, text ? text : "");
+  return mended && strcmp(mended->text, stored) == 0;
+}
+
+// All but the types, which the tensors decide, must be what the recorder makes of the graph.
+static weft_status_t check_description(const weft_audit_t *audit, const weft_node_record_t *record,
+                                       const weft_ir_node_t *node, weft_pool_t *pool) {
+  const weft_dag_t *wanted = weft_record_describe(pool, node, audit->device, "", "");
+  WEFT_CHECK_MEMORY(!pool->failed);
+  for (size_t i = 0; i < record->metadata_count; i++) {
+    const char *key = record->metadata_keys[i];
+    const weft_dag_t *item = weft_dag_get(wanted, key);
+    WEFT_REQUIRE(item, WEFT_ERROR_FORMAT, "its record has the metadata \"%s\", which the graph lacks", key);
+    WEFT_REQUIRE(
+        strcmp(key, "shape") == 0 || strcmp(key, "dtype") == 0 || strcmp(item->text, record->metadata_values[i]) == 0,
+        WEFT_ERROR_FORMAT, "its %s is recorded as \"%s\", but is \"%s\"", key, record->metadata_values[i], item->text);
+  }
+  WEFT_REQUIRE(record->metadata_count == wanted->items.count, WEFT_ERROR_FORMAT,
+               "its record has %zu entries of metadata, but the graph calls for %zu", record->metadata_count,
+               wanted->items.count);
+  return WEFT_OK;
 }
 
 static weft_status_t check_metadata(const weft_node_record_t *record, const char *key, const weft_text_t *wanted) {
@@ -78,21 +105,15 @@ static weft_status_t check_record(weft_audit_t *audit, const weft_ir_node_t *nod
   WEFT_TRY(check_blocks(audit, record->output_cids, record->output_count));
   weft_pool_t pool = {.context = audit->pool.context};
   weft_status_t status = check_types(audit, record, &pool);
+  if (status == WEFT_OK) status = check_description(audit, record, node, &pool);
   weft_pool_clear(&pool);
   return status;
 }
 
-// A name that is not UTF-8 is stored mended, so only its ASCII start can be compared.
-static bool is_stored_as(const char *name, const char *stored) {
-  while (*name && *name == *stored) name++, stored++;
-  return *name == *stored || (unsigned char)*name > 127;
-}
-
 static weft_status_t check_source(weft_audit_t *audit, size_t index) {
   const weft_audit_leaf_t *leaf = &audit->leaves.items[index];
-  const char *name = leaf->role == WEFT_LEAF_STATE ? leaf->value->name : audit->graph->inputs.items[index].name;
-  WEFT_REQUIRE(leaf->role == WEFT_LEAF_WEIGHT || is_stored_as(name, leaf->name), WEFT_ERROR_FORMAT,
-               "the graph calls it \"%s\"", name);
+  const char *name = leaf->role == WEFT_LEAF_INPUT ? audit->graph->inputs.items[index].name : leaf->value->name;
+  WEFT_REQUIRE(is_stored_as(audit, name, leaf->name), WEFT_ERROR_FORMAT, "the graph calls it \"%s\"", name ? name : "");
   weft_type_t type;
   WEFT_TRY(weft_store_check_links(audit->store, &leaf->cid));
   WEFT_TRY(weft_store_tensor_type(audit->store, &leaf->cid, &type));
@@ -111,7 +132,7 @@ static weft_status_t check_results(weft_audit_t *audit, size_t index, weft_value
   bool has_gradient = !weft_cid_is_null(&leaf->gradient_cid), has_next = !weft_cid_is_null(&leaf->next_cid);
   if (leaf->role == WEFT_LEAF_OUTPUT) {
     const char *name = audit->graph->outputs.items[index + audit->graph->outputs.count - audit->leaves.count].name;
-    WEFT_REQUIRE(is_stored_as(name, leaf->name), WEFT_ERROR_FORMAT, "the graph calls it \"%s\"", name);
+    WEFT_REQUIRE(is_stored_as(audit, name, leaf->name), WEFT_ERROR_FORMAT, "the graph calls it \"%s\"", name);
     WEFT_TRY(has_origin(leaf->value) ? check_claim(audit, "it", &leaf->cid, leaf->value->id)
                                      : check_zeros(audit, &leaf->cid));
   }

@@ -220,7 +220,9 @@ static weft_status_t read_options(weft_audit_t *audit, const weft_dag_t *root, w
   int choice;
   WEFT_TRY(follow(audit, weft_dag_get(root, "options"), pool, &options));
   WEFT_TRY(get_choice(options, "kernels", (const char *[]){"auto", "library", NULL}, &choice));
-  WEFT_TRY(get_choice(options, "device", (const char *[]){"cpu", "cuda", "reference", NULL}, &choice));
+  static const char *const devices[] = {"cpu", "cuda", "reference", NULL};
+  WEFT_TRY(get_choice(options, "device", devices, &choice));
+  audit->device = devices[choice];
   WEFT_TRY(get_choice(options, "precision", (const char *[]){"model", "tf32", "fp16", "bf16", NULL}, &choice));
   WEFT_TRY(get(options, "device_name", WEFT_DAG_TEXT, &item));
   WEFT_TRY(get(options, "weft", WEFT_DAG_TEXT, &item));

@@ -41,3 +41,7 @@ weft_status_t weft_probed_graph_create(weft_recorder_t *recorder, weft_graph_t *
 
 // Writes the graph, the options, the records, the leaves and the root. After success the file is there.
 weft_status_t weft_recorder_finish(weft_recorder_t *recorder, weft_cid_t *out_root);
+
+// The metadata of a node's record.
+weft_dag_t *weft_record_describe(weft_pool_t *pool, const weft_ir_node_t *node, const char *device, const char *shape,
+                                 const char *dtype);

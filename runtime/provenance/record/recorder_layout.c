@@ -86,14 +86,24 @@ static weft_dag_t *link_outputs(writing_t *self, const weft_ir_node_t *node, boo
   return has_any ? list : weft_dag_null(pool);
 }
 
-static weft_dag_t *describe_node(writing_t *self, const weft_ir_node_t *node) {
-  weft_pool_t *pool = &self->record_pool;
+weft_dag_t *weft_record_describe(weft_pool_t *pool, const weft_ir_node_t *node, const char *device, const char *shape,
+                                 const char *dtype) {
   weft_dag_t *metadata = weft_dag_map(pool);
   const weft_notes_t *notes = weft_notes_read(node);
   for (size_t i = 0; i < notes->metadata_keys.count; i++) {
     if (strcmp(notes->metadata_keys.items[i], WEFT_UUID_KEY) != 0)
       put_text(pool, metadata, notes->metadata_keys.items[i], notes->metadata_values.items[i]);
   }
+  put_text(pool, metadata, "name", node->name);
+  put_text(pool, metadata, "shape", shape);
+  put_text(pool, metadata, "dtype", dtype);
+  put_text(pool, metadata, "device", device);
+  put_text(pool, metadata, "node", weft_pool_format(pool, "%u", node->id));
+  return metadata;
+}
+
+static weft_dag_t *describe_node(writing_t *self, const weft_ir_node_t *node) {
+  weft_pool_t *pool = &self->record_pool;
   weft_text_t shape = {.pool = pool};
   weft_text_t dtype = {.pool = pool};
   for (uint32_t i = 0; i < node->output_count; i++) {
@@ -103,12 +113,7 @@ static weft_dag_t *describe_node(writing_t *self, const weft_ir_node_t *node) {
     for (int32_t d = 0; d < type->rank; d++) weft_text_append(&shape, "%s%" PRId64, d ? "," : "", type->dims[d]);
     weft_text_append(&shape, "]");
   }
-  put_text(pool, metadata, "name", node->name);
-  put_text(pool, metadata, "shape", weft_text_string(&shape));
-  put_text(pool, metadata, "dtype", weft_text_string(&dtype));
-  put_text(pool, metadata, "device", device_word(self));
-  put_text(pool, metadata, "node", weft_pool_format(pool, "%u", node->id));
-  return metadata;
+  return weft_record_describe(pool, node, device_word(self), weft_text_string(&shape), weft_text_string(&dtype));
 }
 
 static weft_status_t write_record(writing_t *self, const weft_ir_node_t *node, weft_cid_t *out_cid) {
