@@ -34,14 +34,14 @@ static weft_status_t find_gpu(uint32_t index) {
   return WEFT_OK;
 }
 
-// cuBLASLt's handle may be used by several threads at once, so there is one.
 static weft_status_t open_libraries(weft_gpu_t *gpu) {
-  WEFT_TRY_CUBLAS(cublasLtCreate(&gpu->libraries.cublaslt));
+  WEFT_TRY(weft_handles_take(&gpu->primary, &gpu->handles));
+  gpu->libraries.cublaslt = gpu->handles->cublaslt;
   gpu->capturing = gpu->libraries;
   weft_libraries_t *both[] = {&gpu->libraries, &gpu->capturing};
   for (size_t i = 0; i < WEFT_COUNT(both); i++) {
     WEFT_TRY_CUDA(cudaStreamCreateWithFlags(&both[i]->stream, cudaStreamNonBlocking));
-    WEFT_TRY_CUDNN(cudnnCreate(&both[i]->cudnn));
+    both[i]->cudnn = gpu->handles->cudnn[i];
     WEFT_TRY_CUDNN(cudnnSetStream(both[i]->cudnn, both[i]->stream));
   }
   return WEFT_OK;
@@ -50,10 +50,10 @@ static weft_status_t open_libraries(weft_gpu_t *gpu) {
 static void close_libraries(weft_gpu_t *gpu) {
   weft_libraries_t *both[] = {&gpu->libraries, &gpu->capturing};
   for (size_t i = 0; i < WEFT_COUNT(both); i++) {
-    if (both[i]->cudnn) cudnnDestroy(both[i]->cudnn);
+    if (both[i]->cudnn) cudnnSetStream(both[i]->cudnn, NULL);
     if (both[i]->stream) cudaStreamDestroy(both[i]->stream);
   }
-  if (gpu->libraries.cublaslt) cublasLtDestroy(gpu->libraries.cublaslt);
+  weft_handles_give_back(gpu->handles);
 }
 
 static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
@@ -116,11 +116,9 @@ static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_
 static void cuda_close(void *device) {
   weft_gpu_t *gpu = device;
   weft_device_scope_t previous = weft_gpu_enter(gpu);
-  weft_gpu_exclude_captures();
   weft_shared_table_close(&gpu->choices);
   weft_programs_clear(&gpu->programs);
   close_libraries(gpu);
-  weft_gpu_allow_captures();
   weft_gpu_leave(gpu, previous);
   weft_pool_clear(&gpu->pool);
   pthread_mutex_destroy(&gpu->capture_lock);

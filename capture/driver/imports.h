@@ -79,7 +79,6 @@
 
 #define WEFT_CUBLASLT_IMPORTS(X)          \
   X(cublasLtCreate)                       \
-  X(cublasLtDestroy)                      \
   X(cublasLtGetStatusString)              \
   X(cublasLtGetVersion)                   \
   X(cublasLtMatmul)                       \
@@ -103,7 +102,6 @@
   X(cudnnBackendSetAttribute)      \
   X(cudnnCreate)                   \
   X(cudnnCreateTensorDescriptor)   \
-  X(cudnnDestroy)                  \
   X(cudnnDestroyTensorDescriptor)  \
   X(cudnnGetErrorString)           \
   X(cudnnGetLastErrorString)       \

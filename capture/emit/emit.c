@@ -67,11 +67,31 @@ static weft_status_t capture(weft_emitter_t *emitter, const weft_emission_t *emi
   return WEFT_OK;
 }
 
+weft_status_t weft_emit_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_fill_t *fill,
+                              weft_frontier_t *frontier) {
+  cudaGraph_t outer = emitter->graph;
+  cudaGraph_t child;
+  WEFT_TRY_CUDA(cudaGraphCreate(&child, 0));
+  emitter->graph = child;
+  weft_status_t status = fill(emitter, emission, &(weft_frontier_t){0});
+  if (status == WEFT_OK) status = weft_emitter_count_kernels(emitter);
+  cudaGraphNode_t node = NULL;
+  if (status == WEFT_OK)
+    status = WEFT_CUDA(cudaGraphAddChildGraphNode(&node, outer, frontier->nodes, frontier->count, child));
+  if (emitter->graph) cudaGraphDestroy(child);  // The node has a clone.
+  emitter->graph = outer;
+  return status == WEFT_OK ? weft_frontier_move(emitter, node, frontier) : status;
+}
+
+// A broken capture destroys the graph that it goes into, and a graph that has lost a conditional's body could never be
+// destroyed. So there the capture goes into a child.
 static weft_status_t emit_captured(weft_emitter_t *emitter, const weft_emission_t *emission,
                                    weft_frontier_t *frontier) {
-  weft_gpu_lock_capture(emitter->gpu);
-  weft_status_t status = capture(emitter, emission, frontier);
-  weft_gpu_unlock_capture(emitter->gpu);
+  bool is_in_conditional = emission->frame && emission->frame->is_conditional;
+  pthread_mutex_lock(&emitter->gpu->capture_lock);
+  weft_status_t status =
+      is_in_conditional ? weft_emit_child(emitter, emission, capture, frontier) : capture(emitter, emission, frontier);
+  pthread_mutex_unlock(&emitter->gpu->capture_lock);
   return status;
 }
 

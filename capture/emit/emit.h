@@ -84,3 +84,8 @@ void *weft_frame_scalar(const weft_frame_t *frame, const weft_ir_value_t *value)
 // then `out_is_stale` says that the plan must be emitted again.
 weft_status_t weft_graph_resources_refresh(const weft_graph_resources_t *resources, cudaGraphExec_t instance,
                                            bool *out_is_stale);
+
+// Adds a child node, whose graph is the emitter's while `fill` runs.
+typedef weft_status_t weft_fill_t(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier);
+weft_status_t weft_emit_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_fill_t *fill,
+                              weft_frontier_t *frontier);

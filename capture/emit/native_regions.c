@@ -51,22 +51,16 @@ static weft_status_t fill_region(weft_emitter_t *emitter, const weft_emission_t 
   WEFT_TRY(bind_region(emitter, emission, region, &frame));
   WEFT_TRY(weft_emit_plan(emitter, &frame, &ends));
   if (!ends.count) WEFT_TRY(weft_emit_empty(emitter, &ends));
-  if (emission->node->op == &weft_op_loop) WEFT_TRY(end_turn(emitter, emission, &frame, handle, ends));
-  return weft_emitter_count_kernels(emitter);
+  return emission->node->op == &weft_op_loop ? end_turn(emitter, emission, &frame, handle, ends) : WEFT_OK;
+}
+
+static weft_status_t fill_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
+  (void)frontier;
+  return fill_region(emitter, emission, 0, 0);
 }
 
 static weft_status_t add_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
-  cudaGraph_t outer = emitter->graph;
-  cudaGraph_t child;
-  WEFT_TRY_CUDA(cudaGraphCreate(&child, 0));
-  emitter->graph = child;
-  weft_status_t status = fill_region(emitter, emission, 0, 0);
-  cudaGraphNode_t node = NULL;
-  if (status == WEFT_OK)
-    status = WEFT_CUDA(cudaGraphAddChildGraphNode(&node, outer, frontier->nodes, frontier->count, child));
-  if (emitter->graph) cudaGraphDestroy(child);  // The node has a clone.
-  emitter->graph = outer;
-  return status == WEFT_OK ? weft_frontier_move(emitter, node, frontier) : status;
+  return weft_emit_child(emitter, emission, fill_child, frontier);
 }
 
 // A kernel sets the condition just before the node, so a nested one starts afresh each time it is reached.
@@ -86,8 +80,9 @@ static weft_status_t add_conditional(weft_emitter_t *emitter, const weft_emissio
   for (int i = 0; status == WEFT_OK && i < WEFT_MAX_REGIONS && emission->step->regions[i]; i++) {
     emitter->graph = how.conditional.phGraph_out[i];
     status = fill_region(emitter, emission, i, handle);
+    if (status == WEFT_OK) status = weft_emitter_count_kernels(emitter);
   }
-  if (emitter->graph) emitter->graph = outer;  // A graph that has lost a body cannot be destroyed either.
+  emitter->graph = outer;
   return status;
 }
 

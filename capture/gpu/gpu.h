@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "capture/gpu/choice.h"
+#include "capture/gpu/handles.h"
 #include "capture/gpu/memory.h"
 #include "capture/gpu/scope.h"
 #include "capture/kernels/program.h"
@@ -14,6 +15,7 @@
 typedef struct weft_gpu {
   int index;
   weft_primary_t primary;
+  weft_handles_t *handles;
   char name[256];
   size_t l2_bytes;
   nvtxDomainHandle_t domain;
@@ -41,14 +43,6 @@ typedef struct weft_gpu {
     statement;                                           \
     weft_gpu_leave(gpu, previous_);                      \
   } while (0)
-
-// Between these, the thread may capture with `gpu->capturing`, and no engine's end synchronises the device.
-void weft_gpu_lock_capture(weft_gpu_t *gpu);
-void weft_gpu_unlock_capture(weft_gpu_t *gpu);
-
-// Between these, no engine of the process captures, so the thread may make calls that synchronise the device.
-void weft_gpu_exclude_captures(void);
-void weft_gpu_allow_captures(void);
 
 // Records the second event, waits for the stream, and gives the time since the first.
 weft_status_t weft_gpu_finish_timing(cudaStream_t stream, const cudaEvent_t *events, double *out_microseconds);

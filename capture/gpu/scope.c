@@ -20,6 +20,7 @@ weft_status_t weft_primary_retain(weft_primary_t *primary, int index) {
   WEFT_TRY(find_in_driver("cuDevicePrimaryCtxRetain", &retain));
   WEFT_TRY(find_in_driver("cuCtxPushCurrent", &primary->push));
   WEFT_TRY(find_in_driver("cuCtxPopCurrent", &primary->pop));
+  WEFT_TRY(find_in_driver("cuCtxGetId", &primary->identify));
   WEFT_TRY(weft_driver_status((cudaError_t)get(&device, index), "cuDeviceGet"));
   CUcontext context;
   cudaError_t result = (cudaError_t)retain(&context, device);

@@ -11,6 +11,7 @@ typedef struct weft_primary {
   CUcontext context;  // NULL until it is retained.
   __typeof__(cuCtxPushCurrent) *push;
   __typeof__(cuCtxPopCurrent) *pop;
+  __typeof__(cuCtxGetId) *identify;
 } weft_primary_t;
 
 // It is never released, as the runtime never releases its own: the application may still have memory in it.

@@ -69,8 +69,7 @@ WEFT_API weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_
                                           weft_engine_t **out_engine);
 
 /**
- * Accepts NULL. Sessions keep their engine alive, so the order of destruction is free. The call that frees a GPU engine
- * synchronises the device: that spoils a stream capture by the application on any thread, but none of weft's own.
+ * Accepts NULL. Sessions keep their engine alive, so the order of destruction is free.
  */
 WEFT_API void weft_engine_destroy(weft_engine_t *engine);
 

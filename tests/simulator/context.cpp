@@ -48,6 +48,10 @@ CUresult pop_context(CUcontext *out_context) {
   });
 }
 
+CUresult identify_context(CUcontext context, unsigned long long *out_id) {
+  return driver_call([&] { required(out_id) = reinterpret_cast<size_t *>(context) - uses; });
+}
+
 }  // namespace
 
 int current_device() {
@@ -81,6 +85,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **out_functi
     std::map<std::string, void *> functions{{"cuDeviceGet", reinterpret_cast<void *>(get_device)},
                                             {"cuDevicePrimaryCtxRetain", reinterpret_cast<void *>(retain_primary)},
                                             {"cuCtxPushCurrent", reinterpret_cast<void *>(push_context)},
+                                            {"cuCtxGetId", reinterpret_cast<void *>(identify_context)},
                                             {"cuCtxPopCurrent", reinterpret_cast<void *>(pop_context)}};
     required(out_function) = functions[&required(name)];
     if (out_found) *out_found = *out_function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;

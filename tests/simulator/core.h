@@ -80,6 +80,7 @@ T &find(const void *handle) {
 }
 
 // Objects that the program must destroy are published; the others belong to another object.
+size_t library_handles = 0;
 void publish(const std::shared_ptr<Object> &object);
 std::shared_ptr<Object> share(const Object &published);
 void release(const Object &published);

@@ -13,6 +13,9 @@ const char *weft_simulator_node_library(cudaGraphNode_t node);
 // How many allocations, handles and descriptors the program has yet to free.
 size_t weft_simulator_live_objects(void);
 
+// Those of cuBLASLt and cuDNN, which the count above leaves out.
+size_t weft_simulator_library_handles(void);
+
 // The next `count` rules that this thread breaks are meant: they fail their calls, but print nothing.
 void weft_simulator_excuse(int count);
 
