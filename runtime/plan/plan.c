@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "runtime/backend/backend.h"
+#include "runtime/ir/api/aliases.h"
 #include "runtime/ir/api/seal.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
@@ -49,8 +50,8 @@ weft_status_t weft_plan_compile(weft_graph_t *source, const weft_engine_options_
   plan->pool.context = source->pool.context;
   plan->options = *options;
   plan->target = *target;
-  plan->source = weft_graph_retain(source);
-  weft_status_t status = compile(plan, inputs);
+  weft_status_t status = weft_graph_order_aliases(source, &plan->source);
+  if (status == WEFT_OK) status = compile(plan, inputs);
   if (status != WEFT_OK) {
     weft_plan_destroy(plan);
     return status;

@@ -12,8 +12,8 @@ static bool is_conditional(const weft_ir_node_t *node) {
 
 bool weft_node_reads_passing_external(const weft_ir_node_t *node, uint32_t input) {
   const weft_ir_value_t *value = node->inputs[input];
-  return value && value->memory == WEFT_MEMORY_DEVICE && value->consumer && !(node->op->traits & WEFT_OP_EFFECT) &&
-         node->output_count;
+  return value && value->memory == WEFT_MEMORY_DEVICE && (value->consumer || value->is_aliased) &&
+         !(node->op->traits & WEFT_OP_EFFECT) && node->output_count;
 }
 
 static bool is_pinned_itself(const weft_ir_node_t *node) {

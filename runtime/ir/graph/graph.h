@@ -26,6 +26,8 @@ struct weft_ir_value {
   weft_memory_t memory;  // Passed on from version to version.
   bool constant;         // It depends on weights and literals alone.
   bool is_frozen;
+  bool is_unset;    // A weight of zeros that nothing has initialised.
+  bool is_aliased;  // A write through another external buffer may change it.
   weft_ir_node_t *producer;
   const weft_view_t *view;  // Set by the layout pass.
   weft_type_t type;
