@@ -1,8 +1,9 @@
-// Transposed convolution, spelt with one ordinary convolution.
+// Transposed convolution, spelt with ordinary convolutions.
 //
 // Outputs that are a stride apart form a phase, and are made by the same few taps. So each phase gets filters of its
-// own, and their results are interleaved. No zeros are put between the inputs, and where the stride divides the
-// filter's size no product is wasted.
+// own, and their results are interleaved. Neighbouring phases whose taps lie alike share a convolution, which is all of
+// them where the stride divides the filter's size. No zeros are put between inputs or taps, so an infinity reaches only
+// the outputs that the definition connects it to.
 #include <inttypes.h>
 
 #include "ops/conv/conv.h"
@@ -61,55 +62,78 @@ static weft_status_t transposed_infer(const weft_ir_node_t *node) {
   return weft_epilogue_check(node, 1);
 }
 
-// The ordinary convolution. Each list has an entry for each spatial axis.
+// Along one axis, a run of phases whose taps read the same inputs: those from `nearest` to `farthest` places back.
+typedef struct run {
+  int64_t first, count;
+  int64_t nearest, farthest, taps;
+} run_t;
+
+// Each list has an entry for each spatial axis.
 typedef struct phases {
   int32_t rank;
-  int64_t groups, count, tap_count;
+  int64_t groups, count;
   weft_window_axis_t axes[WEFT_WINDOW_AXES];  // Of the transposed one. A stride is the number of phases.
-  int64_t taps[WEFT_WINDOW_AXES], dilations[WEFT_WINDOW_AXES], pads[2 * WEFT_WINDOW_AXES];
-  int64_t cuts[WEFT_WINDOW_AXES];  // Where the output starts among the interleaved results.
+  int64_t gaps[WEFT_WINDOW_AXES];             // Between the inputs that a phase's taps read.
+  int64_t firsts[WEFT_WINDOW_AXES], lengths[WEFT_WINDOW_AXES];  // The places at which each phase is computed.
+  run_t runs[WEFT_WINDOW_AXES];                                 // Those of the convolution in hand.
 } phases_t;
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+  return b ? common_divisor(b, a % b) : a;
+}
 
 static weft_status_t plan_phases(const weft_ir_node_t *node, phases_t *out_phases) {
   weft_window_t window;
   WEFT_TRY(read_window(node, &window));
-  phases_t phases = {node->inputs[0]->type.rank - 2, weft_attribute_int(node->attributes, "group", 1), 1,
-                     .tap_count = 1};
+  phases_t phases = {node->inputs[0]->type.rank - 2, weft_attribute_int(node->attributes, "group", 1), .count = 1};
+  int64_t places = 1;
   for (int32_t i = 0; i < phases.rank; i++) {
     weft_window_axis_t axis = window.axes[WEFT_WINDOW_AXES - phases.rank + i];
     if (axis.input == 1) axis.stride = 1;
-    int64_t reach = (axis.taps - 1) * axis.dilation / axis.stride;
-    int64_t first = WEFT_MIN(axis.before / axis.stride, reach);
     phases.axes[i] = axis;
-    phases.dilations[i] = axis.dilation % axis.stride ? 1 : axis.dilation / axis.stride;
-    phases.taps[i] = reach / phases.dilations[i] + 1;
-    phases.pads[i] = reach - first;
-    phases.pads[phases.rank + i] = WEFT_MAX((axis.before + axis.output - 1) / axis.stride + 1 - axis.input, 0);
-    phases.cuts[i] = axis.before - first * axis.stride;
-    WEFT_REQUIRE(phases.taps[i] * axis.stride <= MOST_PHASE_TAPS / (phases.count * phases.tap_count),
-                 WEFT_ERROR_UNSUPPORTED, "its strides and dilations spread a filter over more than %d places",
-                 MOST_PHASE_TAPS);
+    phases.gaps[i] = axis.dilation / common_divisor(axis.dilation, axis.stride);
+    phases.firsts[i] = axis.before / axis.stride;
+    phases.lengths[i] = (axis.before + axis.output - 1) / axis.stride + 1 - phases.firsts[i];
+    WEFT_REQUIRE(axis.taps <= MOST_PHASE_TAPS / places / axis.stride, WEFT_ERROR_UNSUPPORTED,
+                 "its strides spread a filter over more than %d places", MOST_PHASE_TAPS);
+    places *= axis.taps * axis.stride;
     phases.count *= axis.stride;
-    phases.tap_count *= phases.taps[i];
   }
   *out_phases = phases;
   return WEFT_OK;
 }
 
-// The tap of the given filter that a tap of a phase stands for, or -1.
+static run_t run_of_one(const weft_window_axis_t *axis, int64_t phase) {
+  run_t run = {.first = phase, .count = 1};
+  for (int64_t at = 0; at < axis->taps * axis->dilation; at += axis->dilation) {
+    if (at % axis->stride != phase) continue;
+    run.farthest = at / axis->stride;
+    if (!run.taps++) run.nearest = run.farthest;
+  }
+  return run;
+}
+
+static run_t run_from(const weft_window_axis_t *axis, int64_t phase) {
+  run_t run = run_of_one(axis, phase);
+  for (; phase + run.count < axis->stride; run.count++) {
+    run_t next = run_of_one(axis, phase + run.count);
+    if (next.taps != run.taps || next.nearest != run.nearest) break;
+  }
+  return run;
+}
+
+// The tap of the given filter that a tap of one of the runs' phases stands for.
 static int64_t source_tap(const phases_t *phases, int64_t phase, int64_t tap) {
   int64_t source = 0;
   int64_t scale = 1;
   for (int32_t i = phases->rank - 1; i >= 0; i--) {
     const weft_window_axis_t *axis = &phases->axes[i];
-    int64_t back = (phases->taps[i] - 1 - tap % phases->taps[i]) * phases->dilations[i];
-    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): reading the window has checked each stride.
-    int64_t at = back * axis->stride + phase % axis->stride;
-    if (at % axis->dilation || at / axis->dilation >= axis->taps) return -1;
-    source += at / axis->dilation * scale;
+    const run_t *run = &phases->runs[i];
+    int64_t back = run->farthest - tap % run->taps * phases->gaps[i];
+    source += (back * axis->stride + run->first + phase % run->count) / axis->dilation * scale;
     scale *= axis->taps;
-    phase /= axis->stride;
-    tap /= phases->taps[i];
+    phase /= run->count;
+    tap /= run->taps;
   }
   return source;
 }
@@ -123,59 +147,108 @@ static bool phases_lead(const phases_t *phases) {
   return phases->groups == 1;
 }
 
-static weft_ir_value_t *phase_filters(weft_graph_t *graph, const phases_t *phases, weft_ir_value_t *w) {
+static int32_t phase_axis(const phases_t *phases, int32_t axis) {
+  return axis + (phases_lead(phases) ? 1 : 2);
+}
+
+static int32_t channel_axis(const phases_t *phases) {
+  return phases_lead(phases) ? 1 + phases->rank : 1;
+}
+
+// `table` is [phases, taps].
+static weft_ir_value_t *phase_filters(weft_graph_t *graph, const phases_t *phases, const weft_type_t *table,
+                                      weft_ir_value_t *w) {
   weft_type_t type = w->type;
   int64_t channels = type.dims[0] / phases->groups;
-  weft_type_t table = WEFT_TYPE(WEFT_I64, phases->count, phases->tap_count);
-  weft_blob_t *sources = weft_blob_create(graph->pool.context, weft_type_bytes(&table));
-  for (int64_t i = 0; sources && i < weft_type_count(&table); i++)
-    ((int64_t *)sources->data)[i] = source_tap(phases, i / phases->tap_count, i % phases->tap_count);
-  // Index -1 reads the zero that is put after each filter.
-  weft_type_t flat = WEFT_TYPE(type.dtype, phases->groups, channels, type.dims[1], 1);
-  weft_ir_value_t *zeros = weft_build_broadcast(graph, weft_build_scalar(graph, type.dtype, 0), &flat);
-  flat.dims[3] = weft_shape_product(&type, 2, type.rank);
-  w = weft_build_concat(graph, (weft_ir_value_t *[]){weft_build_reshape(graph, w, &flat), zeros}, 2, 3);
-  w = WEFT_BUILD_WITH(graph, gather, WEFT_ATTRIBUTES(WEFT_INT("axis", 3)), w,
-                      weft_build_constant(graph, WEFT_VALUE_LITERAL, &table, sources));
+  weft_blob_t *sources = weft_blob_create(graph->pool.context, weft_type_bytes(table));
+  for (int64_t i = 0; sources && i < weft_type_count(table); i++)
+    ((int64_t *)sources->data)[i] = source_tap(phases, i / table->dims[1], i % table->dims[1]);
+  weft_type_t flat =
+      WEFT_TYPE(type.dtype, phases->groups, channels, type.dims[1], weft_shape_product(&type, 2, type.rank));
+  w = WEFT_BUILD_WITH(graph, gather, WEFT_ATTRIBUTES(WEFT_INT("axis", 3)), weft_build_reshape(graph, w, &flat),
+                      weft_build_constant(graph, WEFT_VALUE_LITERAL, table, sources));
   if (w == &graph->invalid) return w;
   w = permuted(graph, w, phases_lead(phases) ? (int64_t[]){0, 3, 2, 1, 4} : (int64_t[]){0, 2, 3, 1, 4}, 5);
-  type.dims[0] = phases->groups * type.dims[1] * phases->count;
+  type.dims[0] = phases->groups * type.dims[1] * table->dims[0];
   type.dims[1] = channels;
-  memcpy(type.dims + 2, phases->taps, sizeof phases->taps);
+  for (int32_t i = 0; i < phases->rank; i++) type.dims[2 + i] = phases->runs[i].taps;
   return weft_build_reshape(graph, w, &type);
 }
 
-static weft_ir_value_t *phase_bias(weft_graph_t *graph, const phases_t *phases, weft_ir_value_t *bias) {
-  if (!bias) return NULL;
-  int64_t channels = bias->type.dims[0];
-  weft_type_t shape = WEFT_TYPE(bias->type.dtype, 1, 1);
-  shape.dims[phases_lead(phases)] = channels;
-  bias = weft_build_reshape(graph, bias, &shape);
-  shape.dims[!phases_lead(phases)] = phases->count;
-  bias = weft_build_broadcast(graph, bias, &shape);
-  return weft_build_reshape(graph, bias, &WEFT_TYPE(shape.dtype, channels * phases->count));
+// Broadcast to a shape that has the channels where the phases' results do.
+static weft_ir_value_t *spread_bias(weft_graph_t *graph, const phases_t *phases, weft_ir_value_t *bias,
+                                    const weft_type_t *shape) {
+  weft_type_t column = *shape;
+  for (int32_t i = 0; i < column.rank; i++) column.dims[i] = i == channel_axis(phases) ? shape->dims[i] : 1;
+  return weft_build_broadcast(
+      graph, bias ? weft_build_reshape(graph, bias, &column) : weft_build_scalar(graph, shape->dtype, 0), shape);
+}
+
+// The results of the runs in hand, as [batch, phases and channels, places].
+static weft_ir_value_t *convolve_runs(weft_graph_t *graph, const weft_ir_node_t *node, const phases_t *phases) {
+  const weft_type_t *output = weft_output_type(node);
+  int32_t rank = phases->rank;
+  weft_type_t apart = {output->dtype, 2 + 2 * rank, {output->dims[0]}};
+  weft_type_t table = WEFT_TYPE(WEFT_I64, 1, 1);
+  int64_t pads[2 * WEFT_WINDOW_AXES];
+  apart.dims[channel_axis(phases)] = output->dims[1];
+  for (int32_t i = 0; i < rank; i++) {
+    const run_t *run = &phases->runs[i];
+    table.dims[0] *= apart.dims[phase_axis(phases, i)] = run->count;
+    table.dims[1] *= run->taps;
+    apart.dims[2 + rank + i] = phases->lengths[i];
+    pads[i] = WEFT_MAX(run->farthest - phases->firsts[i], 0);
+    pads[rank + i] = WEFT_MAX(phases->firsts[i] + phases->lengths[i] - run->nearest - phases->axes[i].input, 0);
+  }
+  weft_ir_value_t *bias = weft_input(node, WEFT_INPUT_BIAS);
+  if (!table.dims[1]) return spread_bias(graph, phases, bias, &apart);
+  if (bias) {
+    weft_type_t filters = apart;
+    filters.rank = 2 + rank, filters.dims[0] = 1;
+    bias = weft_build_reshape(graph, spread_bias(graph, phases, bias, &filters),
+                              &WEFT_TYPE(output->dtype, weft_type_count(&filters)));
+  }
+  weft_ir_value_t *y =
+      WEFT_BUILD_WITH(graph, conv,
+                      WEFT_ATTRIBUTES(WEFT_INT("group", phases->groups), WEFT_INTS("pads", pads, 2 * (size_t)rank),
+                                      WEFT_INTS("dilations", phases->gaps, rank)),
+                      node->inputs[0], phase_filters(graph, phases, &table, node->inputs[1]), bias);
+  for (int32_t i = 0; i < rank; i++) {
+    int64_t start = pads[i] + phases->firsts[i] - phases->runs[i].farthest;
+    y = weft_build_slice(graph, y, 2 + i, start, start + phases->lengths[i]);
+  }
+  return weft_build_reshape(graph, y, &apart);
+}
+
+// Those of every run along `axis` and the axes after it.
+static weft_ir_value_t *convolve_phases(weft_graph_t *graph, const weft_ir_node_t *node, phases_t *phases,
+                                        int32_t axis) {
+  if (axis >= WEFT_MIN(phases->rank, WEFT_WINDOW_AXES)) return convolve_runs(graph, node, phases);
+  WEFT_LIST(weft_ir_value_t *) parts = {0};
+  for (int64_t phase = 0; phase < phases->axes[axis].stride; phase += phases->runs[axis].count) {
+    phases->runs[axis] = run_from(&phases->axes[axis], phase);
+    weft_ir_value_t *part = convolve_phases(graph, node, phases, axis + 1);
+    if (!WEFT_PUSH(&graph->pool, parts, part)) return &graph->invalid;
+  }
+  return parts.count == 1 ? parts.items[0]
+                          : weft_build_concat(graph, parts.items, parts.count, phase_axis(phases, axis));
 }
 
 // Copies once, to channels last, which is how the next convolution wants it.
 static weft_ir_value_t *interleaved(weft_graph_t *graph, const phases_t *phases, weft_ir_value_t *y) {
-  if (phases->count == 1 || y == &graph->invalid) return y;
+  if (y == &graph->invalid) return y;
   int32_t rank = phases->rank;
-  int32_t first_phase = phases_lead(phases) ? 1 : 2;
-  int32_t channel = phases_lead(phases) ? 1 + rank : 1;
-  weft_type_t apart = {y->type.dtype, 2 + 2 * rank, {y->type.dims[0]}};
-  weft_type_t joined = y->type;
+  weft_type_t joined = {y->type.dtype, 2 + rank, {y->type.dims[0]}};
   int64_t order[WEFT_MAX_RANK] = {0};
   for (int32_t i = 0; i < rank; i++) {
-    apart.dims[first_phase + i] = phases->axes[i].stride;
-    apart.dims[2 + rank + i] = y->type.dims[2 + i];
     order[1 + 2 * i] = 2 + rank + i;
-    order[2 + 2 * i] = first_phase + i;
-    joined.dims[1 + i] = y->type.dims[2 + i] * phases->axes[i].stride;
+    order[2 + 2 * i] = phase_axis(phases, i);
+    joined.dims[1 + i] = phases->lengths[i] * phases->axes[i].stride;
   }
-  order[1 + 2 * rank] = channel;
-  joined.dims[1 + rank] = apart.dims[channel] = y->type.dims[1] / phases->count;
-  y = permuted(graph, weft_build_reshape(graph, y, &apart), order, apart.rank);
-  return permuted(graph, weft_build_reshape(graph, y, &joined), (int64_t[]){0, 1 + rank, 1, 2, 3}, joined.rank);
+  order[1 + 2 * rank] = channel_axis(phases);
+  joined.dims[1 + rank] = y->type.dims[channel_axis(phases)];
+  y = weft_build_reshape(graph, permuted(graph, y, order, y->type.rank), &joined);
+  return permuted(graph, y, (int64_t[]){0, 1 + rank, 1, 2, 3}, joined.rank);
 }
 
 static weft_status_t transposed_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
@@ -187,15 +260,11 @@ static weft_status_t transposed_expand(weft_graph_t *graph, const weft_ir_node_t
   phases_t phases = {0};
   WEFT_TRY(plan_phases(node, &phases));
   WEFT_EXPECT(type->dims[1] <= WEFT_MAX_COUNT / phases.count, "%s has too many filters", WEFT_SHOW_INPUT(node, 1));
-  const weft_attribute_t *attributes =
-      WEFT_ATTRIBUTES(WEFT_INT("group", phases.groups), WEFT_INTS("pads", phases.pads, 2 * (size_t)phases.rank),
-                      WEFT_INTS("dilations", phases.dilations, phases.rank));
-  weft_ir_value_t *filters = phase_filters(graph, &phases, node->inputs[1]);
-  weft_ir_value_t *bias = phase_bias(graph, &phases, weft_input(node, WEFT_INPUT_BIAS));
-  weft_ir_value_t *y =
-      interleaved(graph, &phases, WEFT_BUILD_WITH(graph, conv, attributes, node->inputs[0], filters, bias));
-  for (int32_t i = 0; i < phases.rank; i++)
-    y = weft_build_slice(graph, y, 2 + i, phases.cuts[i], phases.cuts[i] + phases.axes[i].output);
+  weft_ir_value_t *y = interleaved(graph, &phases, convolve_phases(graph, node, &phases, 0));
+  for (int32_t i = 0; i < phases.rank; i++) {
+    int64_t start = phases.axes[i].before - phases.firsts[i] * phases.axes[i].stride;
+    y = weft_build_slice(graph, y, 2 + i, start, start + phases.axes[i].output);
+  }
   *out_values = y;
   return WEFT_OK;
 }
