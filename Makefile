@@ -43,7 +43,7 @@ test: build $(ONNX_READY) ## Run the tests
 	$(call check,$(BUILD))
 
 # The driver maps memory in ASan's shadow gap, and the GPU simulator is preloaded ahead of ASan.
-# The leak checker can misjudge the thread-local storage of a library loaded at run time, and crash while scanning it.
+# The sanitizers can misjudge the thread-local storage of a library loaded at run time, and crash over it.
 test-sanitized: export ASAN_OPTIONS := protect_shadow_gap=0:verify_asan_link_order=0:intercept_tls_get_addr=0
 test-sanitized: export UBSAN_OPTIONS := print_stacktrace=1
 test-sanitized: SANITIZERS := address,undefined
@@ -52,6 +52,7 @@ test-sanitized: deps $(ONNX_READY) ## Run the tests under ASan and UBSan
 	$(call check,$(BUILD)/sanitized)
 
 # The simulator is the plain build's, as the sanitizer cannot follow its fibers.
+test-threads: export TSAN_OPTIONS := intercept_tls_get_addr=0
 test-threads: build ## Run the threaded tests under ThreadSanitizer, on the CPU and the simulated GPU
 	cmake -B $(BUILD)/threads -DWEFT_SANITIZE=thread $(CMAKE_FLAGS)
 	cmake --build $(BUILD)/threads --parallel $(JOBS) --target weft_thread_tests

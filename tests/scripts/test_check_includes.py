@@ -33,7 +33,7 @@ def faults(root, source, header):
         ("ops/conv/conv_cuda.c", "capture/kernels/b.h", True),
         ("ops/conv/conv_cuda.c", "runtime/cpu/b.h", False),
         ("ops/conv/onednn_cpu.c", "runtime/cpu/b.h", True),
-        ("ops/table.c", "runtime/reference/b.h", True),
+        ("ops/backends.c", "runtime/reference/b.h", True),
         ("cli/verbs/a.c", "runtime/base/b.h", False),
     ],
 )

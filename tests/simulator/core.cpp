@@ -190,13 +190,13 @@ void weft_simulator_clear_fault() {
 
 size_t weft_simulator_live_objects() {
   size_t count = 0;
-  host_call([&] { count = state().published.size() + allocation_count() - state().library_handles; });
+  host_call([&] { count = state().published.size() + allocation_count() - library_handles; });
   return count;
 }
 
 size_t weft_simulator_library_handles() {
   size_t count = 0;
-  host_call([&] { count = state().library_handles; });
+  host_call([&] { count = library_handles; });
   return count;
 }
 

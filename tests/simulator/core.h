@@ -80,7 +80,6 @@ T &find(const void *handle) {
 }
 
 // Objects that the program must destroy are published; the others belong to another object.
-size_t library_handles = 0;
 void publish(const std::shared_ptr<Object> &object);
 std::shared_ptr<Object> share(const Object &published);
 void release(const Object &published);
@@ -117,5 +116,7 @@ size_t allocation_count();
 
 // Fails unless the bytes lie in one allocation that the device can reach, and start at such an alignment.
 void check_device_range(const void *pointer, size_t bytes, size_t alignment, const char *what);
+
+inline size_t library_handles = 0;
 
 }  // namespace simulator

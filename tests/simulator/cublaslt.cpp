@@ -201,14 +201,14 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t *out_handle) {
   return lt_call([&] {
     check_unsafe_call();
     create<Handle>(out_handle);
-    state().library_handles++;
+    library_handles++;
   });
 }
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
   return lt_call([&] {
     release(find<Handle>(handle));
-    state().library_handles--;
+    library_handles--;
     synchronize_device();
   });
 }

@@ -59,14 +59,14 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t *out_handle) {
   return cudnn_call([&] {
     check_unsafe_call();
     create<Handle>(out_handle);
-    state().library_handles++;
+    library_handles++;
   });
 }
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
   return cudnn_call([&] {
     release(find<Handle>(handle));
-    state().library_handles--;
+    library_handles--;
     synchronize_device();
   });
 }

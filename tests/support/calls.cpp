@@ -171,7 +171,6 @@ void test_calls_watch(test_calls_t *calls) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker gives the names.
 WRAP(cublasLtCreate, 1)
-WRAP(cublasLtDestroy, 1)
 WRAP(cublasLtMatmul, 16)
 WRAP(cublasLtMatmulAlgoGetHeuristic, 10)
 WRAP(cublasLtMatmulDescCreate, 3)
@@ -252,7 +251,6 @@ WRAP(cudnnBackendGetAttribute, 6)
 WRAP(cudnnBackendSetAttribute, 5)
 WRAP(cudnnCreate, 1)
 WRAP(cudnnCreateTensorDescriptor, 1)
-WRAP(cudnnDestroy, 1)
 WRAP(cudnnDestroyTensorDescriptor, 1)
 WRAP(cudnnSetStream, 2)
 WRAP(cudnnSetTensor4dDescriptor, 7)
