@@ -6,6 +6,9 @@
 
 WEFT_BEGIN_DECLS
 
+/** Says, for each of the graph's inputs in order, whether its elements decide a shape. A plan needs only their data. */
+WEFT_API weft_status_t weft_graph_find_shape_inputs(const weft_graph_t *graph, bool *out_decides);
+
 /** Immutable, so shared freely between threads. */
 typedef struct weft_plan weft_plan_t;
 
@@ -24,7 +27,7 @@ typedef struct {  // A tag would clash in C++ with the function weft_plan_info()
 /** Belongs to the plan. Grows only at the end. */
 typedef struct weft_step_info {
   const char *op;      /**< What runs, such as "product" or "chain". */
-  const char *library; /**< What backs it on a GPU: "cublaslt", "cudnn", "nvrtc" or "cuda". */
+  const char *library; /**< "cublaslt", "cudnn", "nvrtc" or "cuda"; on the CPU "weft", "onednn" or "reference". */
   const char *label;   /**< The op and its origins' names: the name of its NVTX range. */
   size_t origin_count;
   const weft_node_t *origins; /**< The nodes of the user's graph that it computes. */

@@ -25,6 +25,8 @@ static weft_ir_value_t *twin_of(weft_splice_t *splice, const weft_ir_value_t *va
   if (*twin) return *twin;
   weft_ir_value_t shared = *value;
   if (value->kind == WEFT_VALUE_WEIGHT && splice->decides[value->id]) shared.kind = WEFT_VALUE_LITERAL;
+  if (shared.kind == WEFT_VALUE_LITERAL && !weft_blob_data(value->blob))
+    return weft_graph_record(splice->graph, WEFT_ERROR_MEMORY, NULL);
   return *twin = weft_build_shared(splice->graph, &shared);
 }
 

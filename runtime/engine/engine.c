@@ -7,6 +7,7 @@
 #include "runtime/ir/build/region.h"
 #include "runtime/ir/build/shape_inputs.h"
 #include "runtime/ir/graph/builtin.h"
+#include "runtime/passes/passes.h"
 
 static weft_status_t open_kind(weft_engine_t *engine, const weft_device_kind_t *kind) {
   if (engine->device) engine->backend->close(engine->device);
@@ -46,6 +47,17 @@ static bool has_kernel(const weft_graph_t *graph) {
   return false;
 }
 
+static weft_status_t survey_inputs(weft_engine_t *engine) {
+  weft_graph_t *graph = engine->graph;
+  engine->ports_by_name.pool = &graph->pool;
+  for (weft_port_t *port = graph->inputs.items; port < graph->inputs.items + graph->inputs.count; port++)
+    WEFT_CHECK_MEMORY(weft_table_put_string(&engine->ports_by_name, port->name, port));
+  weft_shape_cut_t cut;
+  WEFT_CHECK_MEMORY(engine->decides_shape = weft_find_shape_deciders(graph, &graph->pool));
+  WEFT_TRY(weft_find_shape_cut(graph, &graph->pool, &cut));
+  return cut.is_computed ? weft_shape_graph_create(graph, &cut, &engine->shapes) : WEFT_OK;
+}
+
 static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, const weft_engine_options_t *options) {
   WEFT_TRY(weft_options_resolve(options, &engine->options));
   if (!engine->options.plan_cache_bytes) engine->options.plan_cache_bytes = 256 << 20;
@@ -55,7 +67,7 @@ static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, co
   for (size_t i = 0; !has_purpose && i < graph->nodes.count; i++)
     has_purpose = weft_node_is_pinned(graph->nodes.items[i]);
   WEFT_REQUIRE(has_purpose, WEFT_ERROR_GRAPH, "the graph has no output and no effect");
-  WEFT_CHECK_MEMORY(engine->decides_shape = weft_find_shape_deciders(engine->graph, &engine->graph->pool));
+  WEFT_TRY(survey_inputs(engine));
   engine->passes_scalars = has_kernel(engine->graph);
   WEFT_TRY(open_device(engine));
   WEFT_TRY(open_tuner(engine));
@@ -97,6 +109,7 @@ void weft_engine_destroy(weft_engine_t *engine) {
   weft_spares_close(engine);
   weft_shared_table_close(&engine->constants);
   if (engine->device) engine->backend->close(engine->device);
+  weft_graph_destroy(engine->shapes);
   weft_graph_destroy(engine->graph);
   weft_tuner_close(&engine->tuner);
   pthread_mutex_destroy(&engine->compile_lock);

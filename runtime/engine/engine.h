@@ -45,8 +45,10 @@ struct weft_engine {
   const weft_context_t *context;
   weft_engine_options_t options;
   weft_graph_t *graph;
-  const bool *decides_shape;  // By value id.
-  bool passes_scalars;        // Some kernel may take an input by value.
+  const bool *decides_shape;   // By value id.
+  weft_graph_t *shapes;        // Gives what a plan depends on, where that must be computed from the inputs. Else NULL.
+  weft_table_t ports_by_name;  // The graph's inputs.
+  bool passes_scalars;         // Some kernel may take an input by value.
   const weft_device_kind_t *kind;
   const weft_backend_t *backend;  // The kind's.
   void *device;

@@ -1,5 +1,21 @@
 // The engine's plans by shape. The least recently used leave when the budget is spent.
 #include "runtime/engine/engine.h"
+#include "runtime/ir/graph/signature.h"
+#include "runtime/passes/passes.h"
+
+static weft_status_t append_computed(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_text_t *key) {
+  WEFT_TRY(weft_signature_check(engine->graph, inputs));
+  weft_graph_t *bound;
+  weft_status_t status = weft_shape_graph_evaluate(engine->shapes, inputs, &bound);
+  for (size_t i = 0; status == WEFT_OK && i < bound->outputs.count; i++) {
+    const weft_ir_value_t *value = bound->outputs.items[i].value;
+    weft_type_append_key(&value->type, key);
+    if (value->kind == WEFT_VALUE_LITERAL)
+      weft_text_append_bytes(key, value->blob->data, weft_type_bytes(&value->type));
+  }
+  weft_graph_destroy(bound);
+  return status;
+}
 
 weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_digest_t *out_key) {
   weft_pool_t pool = {.context = engine->context};
@@ -7,9 +23,10 @@ weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *i
   for (size_t i = 0; i < engine->graph->inputs.count; i++) {
     const weft_type_t *type = &inputs[i].type;
     weft_type_append_key(type, &key);
-    if (inputs[i].data) weft_text_append_bytes(&key, inputs[i].data, weft_type_bytes(type));
+    if (inputs[i].data && !engine->shapes) weft_text_append_bytes(&key, inputs[i].data, weft_type_bytes(type));
   }
-  weft_status_t status = weft_digest(&key, out_key);
+  weft_status_t status = engine->shapes ? append_computed(engine, inputs, &key) : WEFT_OK;
+  if (status == WEFT_OK) status = weft_digest(&key, out_key);
   weft_pool_clear(&pool);
   return status;
 }

@@ -1,6 +1,7 @@
 // The passes, and the pipeline that takes a user's graph to one that is ready to plan.
 #pragma once
 
+#include "runtime/ir/build/shape_inputs.h"
 #include "runtime/passes/rewrite/rewrite.h"
 
 extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft_pass_fuse_activation,
@@ -12,6 +13,13 @@ extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft
 // These leave fewer nodes, or smaller ones.
 extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fold_padding, weft_pass_hoist_activation,
     weft_pass_hoist_slices, weft_pass_merge_convolutions;
+
+// A copy of a graph whose outputs are the values of its cut.
+weft_status_t weft_shape_graph_create(const weft_graph_t *graph, const weft_shape_cut_t *cut, weft_graph_t **out_graph);
+
+// Evaluates such a graph on the host. Each output of `out_bound` is a literal, unless only a launch can give it.
+// Destroy it on failure too.
+weft_status_t weft_shape_graph_evaluate(weft_graph_t *shapes, const weft_tensor_t *inputs, weft_graph_t **out_bound);
 
 // Has steps write each state's next value over the state. It edits a laid-out graph, and may reorder its nodes.
 weft_status_t weft_place_state(weft_graph_t *graph);

@@ -75,6 +75,17 @@ weft_status_t weft_plan_create(const weft_graph_t *graph, const weft_engine_opti
   return status;
 }
 
+weft_status_t weft_graph_find_shape_inputs(const weft_graph_t *graph, bool *out_decides) {
+  WEFT_TRY(weft_graph_report(graph));
+  WEFT_REQUIRE(out_decides || !graph->inputs.count, WEFT_ERROR_ARGUMENT, "out_decides is NULL");
+  weft_pool_t pool = {.context = graph->pool.context};
+  const bool *decides = weft_find_shape_deciders(graph, &pool);
+  for (size_t i = 0; decides && i < graph->inputs.count; i++)
+    out_decides[i] = decides[graph->inputs.items[i].value->id];
+  weft_pool_clear(&pool);
+  return decides ? WEFT_OK : WEFT_ERROR_MEMORY;
+}
+
 void weft_plan_destroy(weft_plan_t *plan) {
   if (!plan) return;
   if (plan->deselect) plan->deselect(plan->target.device, plan);
