@@ -27,6 +27,18 @@ WEFT_API void weft_session_destroy(weft_session_t *session);
  */
 WEFT_API size_t weft_collect(void);
 
+typedef struct weft_input {
+  const char *name;
+  weft_tensor_t tensor; /**< In host memory. */
+} weft_input_t;
+
+/**
+ * Answers a whole request: copies its inputs to the device, and runs. Read the outputs with weft_session_output(). It
+ * fails, naming them, if any of the model's inputs is missing, unknown or given twice. After a failure there are no
+ * outputs, so no request is ever answered from an earlier one's data.
+ */
+WEFT_API weft_status_t weft_session_infer(weft_session_t *session, const weft_input_t *inputs, size_t count);
+
 /**
  * Copies a host tensor to the device, where it stays the input's value until it is set again. Waits for work in flight.
  * A scalar that kernels take by value is patched into them. Fails, changing nothing, if the name, type or shape is not

@@ -225,6 +225,11 @@ class Session : public Handle<weft_session_t, weft_session_destroy> {
   explicit Session(Handle owner) noexcept : Handle(std::move(owner)) {}
   explicit Session(const Engine &engine) : Handle(make(weft_session_create, engine.get())) {}
 
+  /** Answers a whole request, as in `session.infer({{"x", x}, {"mask", mask}})`. */
+  void infer(const std::vector<weft_input_t> &inputs) {
+    check(weft_session_infer(get(), inputs.data(), inputs.size()));
+  }
+
   void set_input(const char *name, const weft_tensor_t &tensor) { check(weft_session_set_input(get(), name, &tensor)); }
   void bind_input(const char *name, const weft_tensor_t &tensor) {
     check(weft_session_bind_input(get(), name, &tensor));

@@ -79,15 +79,49 @@ static weft_status_t set_input(weft_session_t *session, size_t index, const weft
 static weft_status_t find_input(const weft_session_t *session, const char *name, const weft_tensor_t *tensor,
                                 size_t *out_index) {
   WEFT_REQUIRE_SESSION(session);
-  WEFT_TRY(weft_signature_find(session->engine->graph, name, out_index));
+  const weft_graph_t *graph = session->engine->graph;
+  const weft_port_t *port = name ? weft_table_get_string(&session->engine->ports_by_name, name) : NULL;
+  if (!port) return weft_signature_refuse_name(graph, name);
+  *out_index = (size_t)(port - graph->inputs.items);
   WEFT_TRY(weft_tensor_check(tensor));
-  return weft_signature_check_input(session->engine->graph, *out_index, &tensor->type);
+  return weft_signature_check_input(graph, *out_index, &tensor->type);
 }
 
 weft_status_t weft_session_set_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
   size_t index;
   WEFT_TRY(find_input(session, name, tensor, &index));
   return set_input(session, index, tensor);
+}
+
+static weft_status_t check_request(weft_session_t *session, const weft_input_t *inputs, size_t count) {
+  const weft_graph_t *graph = session->engine->graph;
+  weft_slot_t *slots = session->slots + WEFT_SLOT_INPUTS;
+  for (size_t i = 0; i < graph->inputs.count; i++) slots[i].offered = NULL;
+  for (size_t i = 0, index = 0; i < count; i++) {
+    WEFT_TRY(find_input(session, inputs[i].name, &inputs[i].tensor, &index));
+    WEFT_REQUIRE(!slots[index].offered, WEFT_ERROR_ARGUMENT, "the request gives input \"%s\" twice", inputs[i].name);
+    slots[index].offered = &inputs[i].tensor;
+  }
+  if (count == graph->inputs.count) return WEFT_OK;
+  weft_set_error("the request lacks");
+  for (size_t i = 0, listed = 0; i < graph->inputs.count && listed < 256; i++) {
+    const weft_port_t *port = &graph->inputs.items[i];
+    if (!slots[i].offered)
+      weft_set_error("%s%s \"%s\" %s", weft_last_error(), listed++ ? "," : "", port->name,
+                     WEFT_SHOW(graph, &port->value->type));
+  }
+  return WEFT_ERROR_ARGUMENT;
+}
+
+// Shapes that must be computed are so for every request, so that one takes as long as the next.
+weft_status_t weft_session_infer(weft_session_t *session, const weft_input_t *inputs, size_t count) {
+  WEFT_REQUIRE_SESSION(session);
+  session->has_results = false;
+  WEFT_REQUIRE(inputs || !count, WEFT_ERROR_ARGUMENT, "the inputs are NULL");
+  WEFT_TRY(check_request(session, inputs, count));
+  if (session->engine->shapes) session->is_prepared = false;
+  for (size_t i = 0; i < count; i++) WEFT_TRY(set_input(session, i, session->slots[WEFT_SLOT_INPUTS + i].offered));
+  return weft_session_run(session);
 }
 
 weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {

@@ -106,6 +106,7 @@ weft_status_t weft_session_load(weft_session_t *session) {
     } else {
       slot->pending_copy = slot->bound.data;
       slot->pending_bytes = bytes;
+      session->has_pending_copies = true;
     }
   }
   return WEFT_OK;
@@ -114,6 +115,8 @@ weft_status_t weft_session_load(weft_session_t *session) {
 weft_status_t weft_session_settle(weft_session_t *session) {
   weft_status_t status = session->engine->backend->wait(session->queue);
   if (status == WEFT_ERROR_ARGUMENT) return status;  // The launches are still in flight.
+  if (!session->has_pending_copies) return status;
+  session->has_pending_copies = false;
   for (weft_slot_t *slot = session->slots; slot < session->slots + session->slot_count; slot++) {
     if (slot->pending_copy && status == WEFT_OK) memcpy(slot->pending_copy, slot->bounce_buffer, slot->pending_bytes);
     slot->pending_copy = NULL;

@@ -19,9 +19,10 @@ typedef struct weft_slot {
   weft_block_t *blocks;
   weft_block_t *held;  // Has the value of an input that was set.
   weft_bound_t bound;
-  uint64_t scalar;      // An input of rank 0, for kernels that take it by value.
-  void *host;           // An input that decides a shape, or the output that was last read.
-  void *bounce_buffer;  // Pinned memory, through which the device reaches pageable memory.
+  const weft_tensor_t *offered;  // By the request that is being checked.
+  uint64_t scalar;               // An input of rank 0, for kernels that take it by value.
+  void *host;                    // An input that decides a shape, or the output that was last read.
+  void *bounce_buffer;           // Pinned memory, through which the device reaches pageable memory.
   size_t host_bytes, bounce_bytes;
 
   const void *result;  // Where the last launch leaves an output,
@@ -81,6 +82,7 @@ struct weft_session {
   bool is_routed;              // follows the bindings,
   bool has_results;            // and has been launched.
   bool uses_bounce_buffers;    // The route passes through a bounce buffer.
+  bool has_pending_copies;
 };
 
 #define WEFT_REQUIRE_SESSION(session) WEFT_REQUIRE(session, WEFT_ERROR_ARGUMENT, "the session is NULL")

@@ -3,11 +3,8 @@
 
 #include <inttypes.h>
 
-weft_status_t weft_signature_find(const weft_graph_t *graph, const char *name, size_t *out_index) {
+weft_status_t weft_signature_refuse_name(const weft_graph_t *graph, const char *name) {
   WEFT_REQUIRE(name, WEFT_ERROR_ARGUMENT, "the input's name is NULL");
-  for (*out_index = 0; *out_index < graph->inputs.count; ++*out_index) {
-    if (strcmp(graph->inputs.items[*out_index].name, name) == 0) return WEFT_OK;
-  }
   weft_set_error("there is no input \"%s\"; the model has%s", name, graph->inputs.count ? "" : " none");
   for (size_t i = 0; i < WEFT_MIN(graph->inputs.count, 256); i++) {
     weft_set_error("%s%s \"%s\"", weft_last_error(), i ? "," : "", graph->inputs.items[i].name);

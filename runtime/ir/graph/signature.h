@@ -4,7 +4,8 @@
 #include "runtime/ir/graph/op.h"
 
 // Fails with the names that the graph does have.
-weft_status_t weft_signature_find(const weft_graph_t *graph, const char *name, size_t *out_index);
+// Fails for a name that no input has, and lists those that they do.
+weft_status_t weft_signature_refuse_name(const weft_graph_t *graph, const char *name);
 
 // One input, by itself.
 weft_status_t weft_signature_check_input(const weft_graph_t *graph, size_t index, const weft_type_t *given);
