@@ -174,4 +174,5 @@ const weft_backend_t weft_cuda_backend = {
     .profile = weft_queue_profile,
     .wait = weft_queue_wait,
     .take_fault = weft_queue_take_fault,
+    .drain = weft_queue_drain,
 };

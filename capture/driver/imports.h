@@ -17,6 +17,7 @@
   X(cudaEventDestroy)                    \
   X(cudaEventElapsedTime)                \
   X(cudaEventRecord)                     \
+  X(cudaEventSynchronize)                \
   X(cudaFree)                            \
   X(cudaFreeHost)                        \
   X(cudaFuncGetAttributes)               \

@@ -186,7 +186,7 @@ static weft_status_t launch(queue_t *queue, const weft_gpu_executable_t *executa
   weft_status_t status = weft_executable_launch(executable, stream);
   bool ends_with_graph = status == WEFT_OK && (!executable->route || executable->route->copy_counts[WEFT_AFTER] <=
                                                                          executable->stages[WEFT_AFTER].count);
-  if (!ends_with_graph) cudaEventRecord(queue->events[1], stream);
+  if (!ends_with_graph || stream == cudaStreamPerThread) cudaEventRecord(queue->events[1], stream);
   return status;
 }
 
@@ -229,6 +229,20 @@ weft_status_t weft_queue_wait(void *opaque) {
   queue_t *queue = opaque;
   weft_status_t status = WEFT_OK;
   if (queue->busy_stream) WEFT_ON_GPU(queue->gpu, status = wait(queue));
+  return status;
+}
+
+// Another thread's default stream can be reached only through the event that launch() left in it.
+static weft_status_t drain(const queue_t *queue) {
+  if (queue->busy_stream == cudaStreamPerThread) return WEFT_CUDA(cudaEventSynchronize(queue->events[1]));
+  WEFT_TRY(check_busy_stream(queue));
+  return WEFT_CUDA(cudaStreamSynchronize(queue->busy_stream));
+}
+
+weft_status_t weft_queue_drain(void *opaque) {
+  queue_t *queue = opaque;
+  weft_status_t status = WEFT_OK;
+  if (queue->busy_stream) WEFT_ON_GPU(queue->gpu, status = drain(queue));
   return status;
 }
 

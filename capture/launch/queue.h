@@ -20,3 +20,4 @@ weft_status_t weft_queue_time(void *opaque, weft_executable_t *executable, doubl
 weft_status_t weft_queue_profile(void *opaque, weft_executable_t *executable, weft_timeline_t *timeline);
 weft_status_t weft_queue_wait(void *opaque);
 weft_status_t weft_queue_take_fault(void *opaque);
+weft_status_t weft_queue_drain(void *opaque);

@@ -98,9 +98,9 @@ typedef struct {   // A tag would clash in C++ with the function weft_session_co
 WEFT_API const weft_session_counters_t *weft_session_counters(const weft_session_t *session);
 
 /**
- * Starts a prepared session with one cudaGraphLaunch, after patching in any new pointers: no allocation, lock or
- * compilation. With pageable memory bound, it first waits for the launch before. On the CPU the work is done before
- * this returns.
+ * Starts a prepared session with one cudaGraphLaunch, after patching in any new pointers: no allocation or
+ * compilation, and only a replacement of weights holds it up. With pageable memory bound, it first waits for the launch
+ * before. On the CPU the work is done before this returns.
  *
  * On a stream that is being captured, the launch joins that graph, with the pointers that are bound now. The session's
  * memory then lasts as long as the graph. A plan with a conditional, or pageable memory, is refused.

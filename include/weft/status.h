@@ -32,6 +32,7 @@ typedef enum weft_status {
   WEFT_ERROR_INTERNAL = 10,    /**< A bug in weft. */
   WEFT_ERROR_NO_BUCKET = 11,   /**< The session has no bucket for the inputs' shapes. */
   WEFT_ERROR_DEVICE_LOST = 12, /**< A sticky CUDA error: destroy what you like, but the process must restart. */
+  WEFT_ERROR_OVERFLOW = 13,    /**< A value outgrew the fp16 that weft had narrowed it to. */
 } weft_status_t;
 
 /** One line on the calling thread's most recent failure. Never NULL; valid until that thread's next call. */

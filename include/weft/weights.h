@@ -35,14 +35,13 @@ WEFT_API weft_status_t weft_graph_replace_weights(weft_graph_t *graph, const wef
 
 /**
  * As weft_graph_replace_weights(), for an engine's own graph and all that has been or will be compiled from it. What is
- * made from the weights is prepared again in place, so nothing is tuned, compiled or built. A weight that
+ * made from the weights is prepared again, so nothing is tuned, compiled or built. A weight that
  * decides a shape cannot change. Blocks until done.
  *
- * Any thread may call it, while others prepare, save or destroy. It does not wait for launches: one that overlaps it
- * stays within its memory, but may see old and new weights mixed. It must not overlap a read of the weights of
- * weft_engine_graph(), as in copying that graph.
- *
- * On failure nothing changes, unless a copy to the GPU fails. The message then says so, and the call can be repeated.
+ * Any thread may call it, while others launch, prepare, save or destroy. It waits for the sessions' launches, so each
+ * sees all the old weights or all the new, and so it must not be called from a launch's callback. Only you can wait for
+ * a graph of your own that a session has joined. It must not overlap a read of the weights of weft_engine_graph(), as
+ * in copying that graph. On failure nothing changes.
  */
 WEFT_API weft_status_t weft_engine_replace_weights(weft_engine_t *engine, const weft_weight_t *weights, size_t count,
                                                    char **out_misfits);

@@ -102,7 +102,11 @@ typedef struct weft_backend {
   // Waits for the launches so far. A fault that they met stays on record until take_fault() reports it.
   // WEFT_ERROR_ARGUMENT means that they cannot be waited for now.
   weft_status_t (*wait)(void *queue);
+  // WEFT_ERROR_OVERFLOW, with no message, means that a watched operand was not finite.
   weft_status_t (*take_fault)(void *queue);
+  // Only for launches that outlast their call. As wait(), from another thread and changing nothing. The queue's own
+  // thread is not launching or waiting meanwhile.
+  weft_status_t (*drain)(void *queue);
 } weft_backend_t;
 
 typedef struct weft_device_kind {

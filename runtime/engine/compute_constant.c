@@ -58,7 +58,7 @@ static weft_status_t compute_all(computation_t *self, const weft_ir_value_t *con
 weft_status_t weft_compute_constant(weft_engine_t *engine, const weft_ir_value_t *constant, weft_blob_t **out_blob) {
   if (constant->blob) {
     WEFT_TRY(weft_spares_restore(engine, constant->blob));
-    *out_blob = weft_blob_retain(constant->blob);
+    *out_blob = weft_blob_retain(constant->blob->keeper ? weft_handle_contents(constant->blob) : constant->blob);
     return WEFT_OK;
   }
   computation_t self = {engine, .pool.context = engine->context};

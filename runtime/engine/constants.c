@@ -38,7 +38,6 @@ static void clear_constant(void *user, void *item) {
   if (constant->memory && !engine->backend->shares_host_memory && !constant->is_external)
     engine->backend->release(engine->device, constant->memory);
   weft_blob_release(constant->blob);
-  weft_blob_release(constant->borrowed);
 }
 
 void weft_constants_open(weft_engine_t *engine) {
@@ -50,12 +49,6 @@ static weft_status_t upload(weft_engine_t *engine, void *queue, const weft_ir_va
   constant->is_external = value->kind == WEFT_VALUE_EXTERNAL;
   constant->memory = value->address;
   if (constant->is_external) return WEFT_OK;
-  if (engine->backend->shares_host_memory && value->blob && value->blob->keeper) {
-    WEFT_TRY(weft_spares_restore(engine, value->blob));
-    constant->borrowed = weft_blob_retain(weft_handle_contents(value->blob));
-    constant->memory = constant->borrowed->data;
-    return WEFT_OK;
-  }
   WEFT_TRY(weft_compute_constant(engine, value, &constant->blob));
   if (engine->backend->shares_host_memory) {
     constant->memory = constant->blob->data;

@@ -1,4 +1,5 @@
 // An engine's lifetime, and the choice of its device.
+#define _GNU_SOURCE  // For a lock that prefers writers.
 #include "runtime/engine/engine.h"
 
 #include "runtime/base/context.h"
@@ -88,6 +89,7 @@ weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_op
   pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
   pthread_mutex_init(&engine->compile_lock, &recursive);
   pthread_mutex_init(&engine->lock, NULL);
+  engine->launch_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
   weft_constants_open(engine);
   weft_spares_open(engine);
   weft_status_t status = set_up(engine, graph, options);
@@ -114,7 +116,23 @@ void weft_engine_destroy(weft_engine_t *engine) {
   weft_tuner_close(&engine->tuner);
   pthread_mutex_destroy(&engine->compile_lock);
   pthread_mutex_destroy(&engine->lock);
+  pthread_rwlock_destroy(&engine->launch_lock);
   weft_release(engine->context, engine);
+}
+
+void weft_engine_add_queue(weft_engine_t *engine, weft_queue_link_t *link) {
+  pthread_mutex_lock(&engine->lock);
+  link->next = engine->queues;
+  engine->queues = link;
+  pthread_mutex_unlock(&engine->lock);
+}
+
+void weft_engine_remove_queue(weft_engine_t *engine, const weft_queue_link_t *link) {
+  pthread_mutex_lock(&engine->lock);
+  weft_queue_link_t **place = &engine->queues;
+  while (*place && *place != link) place = &(*place)->next;
+  if (*place) *place = link->next;
+  pthread_mutex_unlock(&engine->lock);
 }
 
 const weft_graph_t *weft_engine_graph(const weft_engine_t *engine) {

@@ -12,12 +12,9 @@
 // A weight, or something prepared from weights, on the device. It is known by a digest of how it is made.
 typedef struct weft_constant {
   _Atomic(void *) memory;
-  weft_blob_t *blob;  // Set where `memory` is the blob's own, on the CPU.
-  // The CPU reads a named weight where it lies, in bytes that other graphs share. So its first replacement moves
-  // `memory` to a new `blob`. This stays, for a launch that is under way.
-  weft_blob_t *borrowed;
-  bool is_external;  // `memory` is the application's.
-  bool is_ready;     // Only a plan that is being compiled, or that failed to, can hold one that is not.
+  weft_blob_t *blob;  // On the CPU, what `memory` lies in. Other graphs may share it, so a replacement moves `memory`.
+  bool is_external;   // `memory` is the application's.
+  bool is_ready;      // Only a plan that is being compiled, or that failed to, can hold one that is not.
 } weft_constant_t;
 
 // A plan, with a reference to each of its constants.
@@ -39,6 +36,12 @@ typedef struct weft_spares {
   weft_table_t by_handle;
   WEFT_LIST(weft_spare_t *) all;
 } weft_spares_t;
+
+// A session's queue, in its engine's list.
+typedef struct weft_queue_link {
+  void *queue;
+  struct weft_queue_link *next;
+} weft_queue_link_t;
 
 struct weft_engine {
   atomic_size_t references;
@@ -62,6 +65,11 @@ struct weft_engine {
   weft_compiled_t *cache;        // Most recently used first.
   weft_compiled_t *alive;        // Every plan, whoever holds it.
   weft_engine_counters_t counters;
+  weft_queue_link_t *queues;
+
+  // Sessions share it while they launch or wait. New weights take it alone, after `compile_lock` and before `lock`.
+  pthread_rwlock_t launch_lock;
+  bool is_torn;  // The device failed while it took new weights, and again while it took back the old.
 
   weft_shared_table_t constants;  // Of weft_constant_t, each filled in under `compile_lock`.
   weft_spares_t spares;           // Guarded by `compile_lock`.
@@ -96,6 +104,9 @@ void weft_compiled_retain(weft_engine_t *engine, weft_compiled_t *compiled);
 
 // Accepts NULL. No launch of the plan may be in flight.
 void weft_compiled_release(weft_engine_t *engine, weft_compiled_t *compiled);
+
+void weft_engine_add_queue(weft_engine_t *engine, weft_queue_link_t *link);
+void weft_engine_remove_queue(weft_engine_t *engine, const weft_queue_link_t *link);
 
 // Opens the engine's table of constants.
 void weft_constants_open(weft_engine_t *engine);

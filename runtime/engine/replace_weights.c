@@ -1,4 +1,5 @@
-// Giving an engine new weights. All that can run out of memory comes first, and only then is any constant written over.
+// Giving an engine new weights. All is prepared while launches go on. Then they are held up and waited for, and the
+// constants change together or not at all.
 #include "runtime/engine/engine.h"
 #include "runtime/ir/api/match_weights.h"
 
@@ -10,7 +11,7 @@ typedef struct swap {
 typedef struct upload {
   weft_constant_t *constant;
   weft_blob_t *contents;
-  weft_blob_t *new_blob;  // Where the constant moves to, if it has no memory of its own yet.
+  weft_blob_t *backup;  // What a device with memory of its own has now.
   size_t bytes;
 } upload_t;
 
@@ -45,7 +46,7 @@ static void find_stale(const refresh_t *self, const weft_graph_t *graph, bool *i
   for (size_t i = 0; i < graph->values.count; i++) {
     const weft_ir_value_t *value = graph->values.items[i];
     const weft_ir_node_t *node = value->constant ? value->producer : NULL;
-    is_stale[value->id] = value->blob && weft_table_get_pointer(&self->handles, value->blob);
+    is_stale[value->id] = value->blob && (self->engine->is_torn || weft_table_get_pointer(&self->handles, value->blob));
     for (uint32_t n = 0; node && n < node->input_count; n++)
       is_stale[value->id] |= is_stale[node->inputs[n] ? node->inputs[n]->id : 0];
   }
@@ -63,8 +64,9 @@ static weft_status_t compute_own(refresh_t *self, const weft_plan_t *plan, weft_
                       WEFT_PUSH(&self->pool, self->uploads, ((upload_t){.constant = constants[i], .bytes = bytes})));
     upload_t *upload = &self->uploads.items[self->uploads.count - 1];
     WEFT_TRY(weft_compute_constant(self->engine, value, &upload->contents));
-    if (constants[i]->borrowed && !constants[i]->blob)
-      WEFT_CHECK_MEMORY(upload->new_blob = weft_blob_create(self->pool.context, bytes));
+    if (self->engine->backend->shares_host_memory) continue;
+    WEFT_CHECK_MEMORY(upload->backup = weft_blob_create(self->pool.context, bytes));
+    WEFT_TRY(self->engine->backend->copy(self->queue, upload->backup->data, constants[i]->memory, bytes));
   }
   return WEFT_OK;
 }
@@ -81,18 +83,50 @@ static weft_status_t compute_plan(refresh_t *self, const weft_plan_t *plan, weft
   return status;
 }
 
-static weft_status_t upload_all(refresh_t *self) {
-  for (size_t i = 0; i < self->uploads.count; i++) {
-    const upload_t *upload = &self->uploads.items[i];
-    void *memory = upload->new_blob ? upload->new_blob->data : upload->constant->memory;
-    weft_status_t status = self->engine->backend->copy(self->queue, memory, upload->contents->data, upload->bytes);
-    WEFT_REQUIRE(status == WEFT_OK, status, "the weights are replaced only in part: %s", weft_last_error());
-    if (!upload->new_blob) continue;
-    upload->constant->blob = weft_blob_retain(upload->new_blob);
-    upload->constant->memory = memory;
-    self->engine->moves++;
+// Each upload is left with the old blob, to release.
+static void move_all(const refresh_t *self) {
+  for (upload_t *upload = self->uploads.items; upload < self->uploads.items + self->uploads.count; upload++) {
+    weft_blob_t *old = upload->constant->blob;
+    upload->constant->blob = upload->contents;
+    upload->constant->memory = upload->contents->data;
+    upload->contents = old;
   }
-  return WEFT_OK;
+  self->engine->moves++;
+}
+
+// Captured graphs hold the addresses, so the constants are written over.
+static weft_status_t upload_all(const refresh_t *self) {
+  weft_engine_t *engine = self->engine;
+  const upload_t *upload = self->uploads.items;
+  weft_status_t status = WEFT_OK;
+  for (; status == WEFT_OK && upload < self->uploads.items + self->uploads.count; upload++)
+    status = engine->backend->copy(self->queue, upload->constant->memory, upload->contents->data, upload->bytes);
+  if (status == WEFT_OK) engine->is_torn = false;
+  while (status != WEFT_OK && upload > self->uploads.items) {
+    upload--;
+    weft_status_t undoing =
+        engine->backend->copy(self->queue, upload->constant->memory, upload->backup->data, upload->bytes);
+    engine->is_torn |= undoing != WEFT_OK;
+  }
+  return status;
+}
+
+static weft_status_t commit(const refresh_t *self) {
+  weft_engine_t *engine = self->engine;
+  weft_status_t status = WEFT_OK;
+  pthread_rwlock_wrlock(&engine->launch_lock);
+  pthread_mutex_lock(&engine->lock);
+  for (const weft_queue_link_t *link = engine->queues; engine->backend->drain && link && status == WEFT_OK;
+       link = link->next)
+    status = engine->backend->drain(link->queue);
+  pthread_mutex_unlock(&engine->lock);
+  if (engine->backend->shares_host_memory) {
+    move_all(self);
+  } else if (status == WEFT_OK) {
+    status = upload_all(self);
+  }
+  pthread_rwlock_unlock(&engine->launch_lock);
+  return status;
 }
 
 static weft_status_t refresh(refresh_t *self, const weft_new_weights_t *replacement, const weft_compiled_t *plans) {
@@ -103,8 +137,8 @@ static weft_status_t refresh(refresh_t *self, const weft_new_weights_t *replacem
   weft_status_t status = WEFT_OK;
   for (; status == WEFT_OK && plans; plans = plans->next_alive)
     status = compute_plan(self, plans->plan, plans->constants);
-  if (status == WEFT_OK) return upload_all(self);
-  swap_all(self);
+  if (status == WEFT_OK) status = commit(self);
+  if (status != WEFT_OK) swap_all(self);
   return status;
 }
 
@@ -137,7 +171,7 @@ weft_status_t weft_engine_replace(weft_engine_t *engine, weft_new_weights_t *rep
   if (self.queue) engine->backend->close_queue(self.queue);
   for (size_t i = 0; i < self.uploads.count; i++) {
     weft_blob_release(self.uploads.items[i].contents);
-    weft_blob_release(self.uploads.items[i].new_blob);
+    weft_blob_release(self.uploads.items[i].backup);
   }
   for (size_t i = 0; i < self.swaps.count; i++) weft_blob_release(self.swaps.items[i].other);
   weft_new_weights_drop(replacement);

@@ -23,7 +23,8 @@ weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream) {
     WEFT_REQUIRE(!weft_bound_is_pageable(&session->slots[i].bound), WEFT_ERROR_ARGUMENT,
                  "\"%s\" is bound to pageable memory, which a captured graph cannot reach", weft_slot_name(session, i));
   }
-  WEFT_TRY(weft_session_load(session));
+  WEFT_TRY(weft_session_begin_launch(session));
   atomic_fetch_add(&instance->capture_references, 1);
-  return session->engine->backend->join(session->queue, instance->executable, stream, release_capture, instance);
+  return weft_session_end_launch(
+      session, session->engine->backend->join(session->queue, instance->executable, stream, release_capture, instance));
 }

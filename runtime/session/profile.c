@@ -186,10 +186,10 @@ weft_status_t weft_session_profile(weft_session_t *session, size_t iterations, w
   WEFT_REQUIRE(iterations >= 1 && iterations <= WEFT_MAX_PROFILE_ITERATIONS, WEFT_ERROR_ARGUMENT,
                "a profile takes from 1 to %d iterations, not %zu", WEFT_MAX_PROFILE_ITERATIONS, iterations);
   WEFT_TRY(weft_session_wait(session));
-  WEFT_TRY(weft_session_load(session));
+  WEFT_TRY(weft_session_begin_launch(session));
   weft_timeline_t timeline = {.pool.context = session->engine->context, .replay_count = (uint32_t)iterations};
   weft_status_t status = session->engine->backend->profile(session->queue, session->instances->executable, &timeline);
-  session->has_results = status == WEFT_OK;
+  status = weft_session_end_launch(session, status);
   if (status == WEFT_OK) status = weft_session_wait(session);
   if (status == WEFT_OK) status = weft_profile_create(weft_session_plan(session), &timeline, out_profile);
   weft_pool_clear(&timeline.pool);

@@ -86,16 +86,35 @@ weft_status_t weft_session_route(weft_session_t *session) {
   return WEFT_OK;
 }
 
-weft_status_t weft_session_load(weft_session_t *session) {
+static weft_status_t hold_weights(weft_session_t *session) {
+  weft_engine_t *engine = session->engine;
+  pthread_rwlock_rdlock(&engine->launch_lock);
+  if (engine->is_torn) {
+    pthread_rwlock_unlock(&engine->launch_lock);
+    return weft_fail(WEFT_ERROR_DEVICE, "the GPU failed while the weights were replaced: replace them again");
+  }
+  if (session->instances->moves != engine->moves) {
+    weft_instance_find_constants(session->instances, engine);
+    engine->backend->follow(session->instances->executable, session->instances->constants);
+  }
+  return WEFT_OK;
+}
+
+// A launch that failed has no results, so no later wait may write to the pageable memory that was bound for them.
+weft_status_t weft_session_end_launch(weft_session_t *session, weft_status_t status) {
+  pthread_rwlock_unlock(&session->engine->launch_lock);
+  session->has_results = status == WEFT_OK;
+  for (size_t i = 0; status != WEFT_OK && i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
+  return status;
+}
+
+weft_status_t weft_session_begin_launch(weft_session_t *session) {
   if (!session->is_routed) {
     WEFT_TRY(weft_session_check_outputs(session));
     WEFT_TRY(weft_session_route(session));
   }
-  if (session->instances->moves != session->engine->moves) {
-    weft_instance_find_constants(session->instances, session->engine);
-    session->engine->backend->follow(session->instances->executable, session->instances->constants);
-  }
   if (session->uses_bounce_buffers) WEFT_TRY(weft_session_settle(session));
+  WEFT_TRY(hold_weights(session));
   for (size_t i = WEFT_SLOT_INPUTS; i < session->slot_count; i++) {
     weft_slot_t *slot = &session->slots[i];
     size_t bytes = session->instances->slot_uses[i].bytes;
@@ -113,7 +132,9 @@ weft_status_t weft_session_load(weft_session_t *session) {
 }
 
 weft_status_t weft_session_settle(weft_session_t *session) {
+  pthread_rwlock_rdlock(&session->engine->launch_lock);
   weft_status_t status = session->engine->backend->wait(session->queue);
+  pthread_rwlock_unlock(&session->engine->launch_lock);
   if (status == WEFT_ERROR_ARGUMENT) return status;  // The launches are still in flight.
   if (!session->has_pending_copies) return status;
   session->has_pending_copies = false;

@@ -22,6 +22,8 @@ static weft_status_t set_up(weft_session_t *session) {
   WEFT_CHECK_MEMORY(!pool->failed);
   session->slot_count = count;
   WEFT_TRY(engine->backend->open_queue(engine->device, &session->queue));
+  session->queue_link.queue = session->queue;
+  weft_engine_add_queue(engine, &session->queue_link);
   return weft_states_create(session);
 }
 
@@ -47,6 +49,7 @@ weft_status_t weft_session_create(weft_engine_t *engine, weft_session_t **out_se
 // Nothing may be in flight, and no instance captured.
 static void free_session(weft_session_t *session) {
   weft_engine_t *engine = session->engine;
+  weft_engine_remove_queue(engine, &session->queue_link);
   while (session->instances) {
     weft_instance_t *instance = session->instances;
     session->instances = instance->next;
@@ -118,27 +121,14 @@ weft_status_t weft_session_require_prepared(const weft_session_t *session) {
   return WEFT_OK;
 }
 
-// A launch that failed has no results, so no later wait may write to the pageable memory that was bound for them.
-static weft_status_t note_launch(weft_session_t *session, weft_status_t status) {
-  if (status == WEFT_OK) return WEFT_OK;
-  for (size_t i = 0; i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
-  session->has_results = false;
-  return status;
-}
-
 weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream) {
   WEFT_TRY(weft_session_require_prepared(session));
   const weft_backend_t *backend = session->engine->backend;
   bool is_capturing = false;
   if (stream && backend->is_capturing) WEFT_TRY(backend->is_capturing(session->queue, stream, &is_capturing));
-  if (is_capturing) {
-    WEFT_TRY(weft_session_join(session, stream));
-  } else {
-    WEFT_TRY(weft_session_load(session));
-    WEFT_TRY(note_launch(session, backend->launch(session->queue, session->instances->executable, stream)));
-  }
-  session->has_results = true;
-  return WEFT_OK;
+  if (is_capturing) return weft_session_join(session, stream);
+  WEFT_TRY(weft_session_begin_launch(session));
+  return weft_session_end_launch(session, backend->launch(session->queue, session->instances->executable, stream));
 }
 
 weft_status_t weft_session_run(weft_session_t *session) {
@@ -150,10 +140,9 @@ weft_status_t weft_session_run(weft_session_t *session) {
 weft_status_t weft_session_time(weft_session_t *session, double *out_microseconds) {
   WEFT_TRY(weft_session_require_prepared(session));
   WEFT_REQUIRE(out_microseconds, WEFT_ERROR_ARGUMENT, "out_microseconds is NULL");
-  WEFT_TRY(weft_session_load(session));
-  WEFT_TRY(note_launch(
+  WEFT_TRY(weft_session_begin_launch(session));
+  WEFT_TRY(weft_session_end_launch(
       session, session->engine->backend->time(session->queue, session->instances->executable, out_microseconds)));
-  session->has_results = true;
   return weft_session_wait(session);
 }
 

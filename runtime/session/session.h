@@ -67,6 +67,7 @@ struct weft_session {
   weft_engine_t *engine;
   weft_pool_t pool;
   void *queue;
+  weft_queue_link_t queue_link;
   weft_tensor_t *inputs;  // Their types. Only one that decides a shape has its data.
   weft_slot_t *slots;     // The arena, the inputs, the outputs.
   size_t slot_count;
@@ -132,7 +133,11 @@ weft_status_t weft_session_check_outputs(const weft_session_t *session);
 weft_status_t weft_session_route(weft_session_t *session);
 
 // Just before a launch: does those two if need be, fills the inputs' bounce buffers, and notes the outputs' places.
-weft_status_t weft_session_load(weft_session_t *session);
+// After success, no weight changes until weft_session_end_launch().
+weft_status_t weft_session_begin_launch(weft_session_t *session);
+
+// Passes the launch's status on.
+weft_status_t weft_session_end_launch(weft_session_t *session, weft_status_t status);
 
 // Launches into a stream that is being captured.
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream);
