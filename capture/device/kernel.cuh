@@ -93,3 +93,30 @@ struct fault {
 
   __device__ void raise() const { *word = (u32)code; }
 };
+
+// Where a kernel reports a value that fp16 has spoilt. Matches weft_kernel_alarm().
+struct overflow_alarm {
+  u32 *word;  // Null if the kernel is not watched.
+
+  __device__ __forceinline__ void watch(f32 value) const {
+    if ((__float_as_uint(value) & 0x7f800000U) == 0x7f800000U && word) *word = 1;
+  }
+
+  __device__ __forceinline__ void watch(f16 value) const {
+    if ((value.bits & 0x7c00) == 0x7c00 && word) *word = 1;
+  }
+
+  // Watches a value only if it is stored as fp16, and passes it on.
+  template <class T>
+  __device__ __forceinline__ T operator()(T value) const {
+    if constexpr (is_same<T, f16>) watch(value);
+    return value;
+  }
+
+  // Watches what was computed from operands of these types, if one of them is fp16.
+  template <class... From, class T>
+  __device__ __forceinline__ T from(T value) const {
+    if constexpr (is_same<T, f32> && (is_same<From, f16> || ...)) watch(value);
+    return value;
+  }
+};

@@ -100,6 +100,7 @@ static int64_t word_of(const weft_emitter_t *emitter, const weft_emission_t *emi
     case WEFT_WORD_POINTER: return (intptr_t)emission->storages[argument->operand] + argument->word;
     case WEFT_WORD_WORKSPACE: return (intptr_t)emission->workspace;
     case WEFT_WORD_FAULT: return (intptr_t)emitter->fault;
+    case WEFT_WORD_ALARM: return (intptr_t)(emitter->fault + 1);
     case WEFT_WORD_FAULT_CODE: return emission->fault_code;
     default: return argument->word;
   }

@@ -21,7 +21,7 @@ struct weft_emitter {
   weft_gpu_t *gpu;
   weft_pool_t pool;
   cudaGraph_t graph;  // The innermost one. Becomes NULL if a failed capture takes it with it.
-  uint32_t *fault;
+  uint32_t *fault;    // Two words: a fault code, and the alarm for an overflow.
   uint32_t fault_base;
   uint32_t step_count;  // So far, with those of regions. A step's fault code is the base plus its number in this count.
   size_t kernel_count;

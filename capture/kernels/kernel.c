@@ -55,6 +55,10 @@ void weft_kernel_fault(weft_kernel_t *kernel) {
   add(kernel, (weft_word_t){.kind = WEFT_WORD_FAULT_CODE});
 }
 
+void weft_kernel_alarm(weft_kernel_t *kernel) {
+  add(kernel, (weft_word_t){.kind = kernel->node->watched ? WEFT_WORD_ALARM : WEFT_WORD_PLAIN});
+}
+
 void weft_kernel_workspace(weft_kernel_t *kernel) {
   add(kernel, (weft_word_t){.kind = WEFT_WORD_WORKSPACE});
 }

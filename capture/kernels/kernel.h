@@ -5,7 +5,14 @@
 #include "capture/driver/lowering.h"
 
 typedef struct weft_word {
-  enum { WEFT_WORD_PLAIN, WEFT_WORD_POINTER, WEFT_WORD_WORKSPACE, WEFT_WORD_FAULT, WEFT_WORD_FAULT_CODE } kind;
+  enum {
+    WEFT_WORD_PLAIN,
+    WEFT_WORD_POINTER,
+    WEFT_WORD_WORKSPACE,
+    WEFT_WORD_FAULT,
+    WEFT_WORD_FAULT_CODE,
+    WEFT_WORD_ALARM
+  } kind;
   uint32_t operand;  // Whose storage a pointer points into.
   int64_t word;      // The value, or a pointer's offset in bytes.
 } weft_word_t;
@@ -43,6 +50,7 @@ void weft_kernel_integer(weft_kernel_t *kernel, int64_t value);
 void weft_kernel_integers(weft_kernel_t *kernel, const int64_t *values, size_t count);
 void weft_kernel_real(weft_kernel_t *kernel, double value);
 void weft_kernel_fault(weft_kernel_t *kernel);
+void weft_kernel_alarm(weft_kernel_t *kernel);
 
 // The address of an input's first element, or null if it is left out; and that of an output's.
 void weft_kernel_input(weft_kernel_t *kernel, uint32_t index);

@@ -8,7 +8,8 @@ typedef struct queue {
   weft_gpu_t *gpu;
   cudaStream_t stream;
   cudaEvent_t events[2];
-  volatile uint32_t *fault;  // Mapped, so that a wait reads it with no copy. A kernel writes its fault code.
+  volatile uint32_t *fault;  // Mapped, so that a wait reads it with no copy. A kernel writes its fault code, or
+                             // raises the alarm in the next word.
   uint32_t *device_fault;
   cudaStream_t busy_stream;  // Of the last launch that is not yet waited for.
   weft_gpu_executable_t *executables;
@@ -19,9 +20,9 @@ static weft_status_t set_up_queue(queue_t *queue) {
   WEFT_TRY_CUDA(cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking));
   for (int i = 0; i < 2; i++) WEFT_TRY_CUDA(cudaEventCreate(&queue->events[i]));
   void *word;
-  WEFT_TRY(weft_gpu_pin(queue->gpu, sizeof *queue->fault, &word));
+  WEFT_TRY(weft_gpu_pin(queue->gpu, 2 * sizeof *queue->fault, &word));
   queue->fault = queue->device_fault = word;
-  *queue->fault = 0;
+  queue->fault[0] = queue->fault[1] = 0;
   return WEFT_OK;
 }
 
@@ -248,9 +249,10 @@ weft_status_t weft_queue_drain(void *opaque) {
 
 weft_status_t weft_queue_take_fault(void *opaque) {
   queue_t *queue = opaque;
-  uint32_t code = *queue->fault;
-  if (!code) return WEFT_OK;
-  *queue->fault = 0;
+  uint32_t code = queue->fault[0];
+  if (!code && !queue->fault[1]) return WEFT_OK;
+  queue->fault[0] = queue->fault[1] = 0;
+  if (!code) return WEFT_ERROR_OVERFLOW;
   for (const weft_gpu_executable_t *suspect = queue->executables; suspect; suspect = suspect->next)
     WEFT_TRY(weft_executable_blame(suspect, code));
   return weft_fail(WEFT_ERROR_FAULT, "an index was out of range in a plan that has since been dropped");

@@ -69,7 +69,7 @@ static weft_status_t chill_weights(weft_measurement_t *measurement) {
 weft_status_t weft_measurement_open(weft_measurement_t *measurement) {
   for (int i = 0; i < 2; i++) WEFT_TRY_CUDA(cudaEventCreate(&measurement->events[i]));
   void *memory;
-  WEFT_TRY(allocate(measurement, sizeof *measurement->fault, &memory));
+  WEFT_TRY(allocate(measurement, 2 * sizeof *measurement->fault, &memory));
   measurement->fault = memory;
   WEFT_TRY_CUDA(cudaMemsetAsync(measurement->fault, 0, sizeof *measurement->fault, measurement->gpu->libraries.stream));
   measurement->weight_copies = 1;

@@ -23,6 +23,7 @@ typedef enum weft_precision {
   WEFT_PRECISION_TF32 = 1,
   WEFT_PRECISION_FP16 = 2,
   WEFT_PRECISION_BF16 = 3,
+  WEFT_PRECISION_FP32 = 4, /**< Only for a node: it stays in float32, whatever the engine's precision. */
 } weft_precision_t;
 
 typedef enum weft_kernels {

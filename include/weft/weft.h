@@ -18,6 +18,7 @@
 #include "weft/ops.h"
 #include "weft/parameters.h"
 #include "weft/plan.h"
+#include "weft/precision.h"
 #include "weft/profile.h"
 #include "weft/queries.h"
 #include "weft/recorder.h"

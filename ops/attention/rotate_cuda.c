@@ -27,6 +27,7 @@ static int64_t add_rotation(const weft_ir_node_t *node, uint32_t output, weft_ke
   weft_loop_t pairs = weft_loop_over(layouts, OPERANDS);
   weft_text_append(&kernel->source, "%d> part%u;\n", weft_kernel_loop(kernel, &pairs, USUAL_RANK), output);
   weft_kernel_integers(kernel, apart, OPERANDS);
+  weft_kernel_alarm(kernel);
   return weft_loop_size(&pairs);
 }
 

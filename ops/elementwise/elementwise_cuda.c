@@ -68,6 +68,10 @@ static void write_member(weft_text_t *source, const body_t *body, size_t index) 
   weft_text_append(source, ")));\n");
 }
 
+static const char *watcher(const weft_ir_node_t *node, uint32_t operand) {
+  return node->watched & WEFT_BIT(operand) ? "alarm" : "";
+}
+
 static void write_run(weft_text_t *source, const body_t *body, const int64_t *inner_strides, int width) {
   const weft_ir_node_t *node = body->node;
   const char *result = weft_operand_dtype(node, node->input_count);
@@ -83,16 +87,16 @@ static void write_run(weft_text_t *source, const body_t *body, const int64_t *in
                    width);
   for (uint32_t i = 0; i < node->input_count; i++) {
     uint32_t id = body->region ? body->region->inputs.items[i].value->id : i + 1;
-    weft_text_append(source, "      auto v%u = widen(x%u.items[%s]);\n", id, i,
+    weft_text_append(source, "      auto v%u = widen(%s(x%u.items[%s]));\n", id, watcher(node, i), i,
                      width > 1 && inner_strides[i + 1] ? "i" : "0");
   }
   for (size_t i = 0; i < body->member_count; i++) write_member(source, body, i);
   weft_text_append(source,
-                   "      y.items[i] = convert<%s>(v0);\n"
+                   "      y.items[i] = %s(convert<%s>(v0));\n"
                    "    }\n"
                    "    *(pack<%s, %d> *)(output + at.of[0]) = y;\n"
                    "  }\n",
-                   result, result, width);
+                   watcher(node, node->input_count), result, result, width);
 }
 
 static bool elementwise_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
@@ -119,6 +123,10 @@ static bool elementwise_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel
     weft_kernel_input(kernel, i);
   }
   weft_text_append(&kernel->source, "  loop<%d, %d> space;\n", weft_kernel_loop(kernel, &loop, 1), loop.count);
+  if (node->watched) {
+    weft_text_append(&kernel->source, "  overflow_alarm alarm;\n");
+    weft_kernel_alarm(kernel);
+  }
   write_run(&kernel->source, &body, loop.strides[inner], width);
   weft_text_append(&kernel->source, "};\n");
   weft_kernel_spread(kernel, weft_loop_size(&loop), 1);

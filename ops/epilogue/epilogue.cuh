@@ -17,6 +17,7 @@ struct epilogue {
 
   const T *bias, *residual;  // Either may be null.
   i64 bias_stride;
+  overflow_alarm alarm;
 
   struct terms {
     T bias, residual;
@@ -32,11 +33,11 @@ struct epilogue {
 
   __device__ __forceinline__ result operator()(wide<T> sum, terms loaded) const {
     static_assert(!Activation::is_gated, "a gate takes two sums");
-    sum += widen(loaded.bias);
+    sum = alarm.from<T>(sum + widen(loaded.bias));
     if constexpr (Activation::precedes_residual) {
-      return convert<result>(Activation()(sum) + widen(loaded.residual));
+      return alarm(convert<result>(Activation()(sum) + widen(loaded.residual)));
     } else {
-      return convert<result>(Activation()(sum + widen(loaded.residual)));
+      return alarm(convert<result>(Activation()(sum + widen(loaded.residual))));
     }
   }
 
@@ -45,7 +46,8 @@ struct epilogue {
   }
 
   __device__ __forceinline__ result gate(wide<T> gate_sum, terms gate_terms, wide<T> sum, terms loaded) const {
-    return convert<result>(Activation()(gate_sum + widen(gate_terms.bias)) * (sum + widen(loaded.bias)));
+    gate_sum = alarm.from<T>(gate_sum + widen(gate_terms.bias));
+    return alarm(convert<result>(Activation()(gate_sum) * alarm.from<T>(sum + widen(loaded.bias))));
   }
 };
 

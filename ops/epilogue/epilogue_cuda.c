@@ -42,6 +42,7 @@ void weft_epilogue_add_arguments(weft_kernel_t *kernel) {
   weft_kernel_input(kernel, WEFT_INPUT_BIAS);
   weft_kernel_input(kernel, WEFT_INPUT_RESIDUAL);
   weft_kernel_integer(kernel, bias ? bias->view->layout.strides[0] : 0);
+  weft_kernel_alarm(kernel);
 }
 
 // A thread takes PACK channels if the output holds them, aligned, in a row.

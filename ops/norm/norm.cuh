@@ -21,6 +21,7 @@ struct row_norm {
   loop<RANK, OPERANDS> rows;
   i64 width, part_stride, strides[OPERANDS];
   f64 epsilon;
+  overflow_alarm alarm;
 
   // A thread's share of a row, as stored. Every load is issued before the first conversion, which would wait for it, so
   // their latencies overlap.
@@ -63,7 +64,10 @@ struct row_norm {
       pack<Element, WIDTH> stored;
 #pragma unroll
       for (int j = 0; j < WIDTH; j++) stored.items[j] = convert<Element>(values[i * WIDTH + j]);
-      if (column(i) < (int)width) *(pack<Element, WIDTH> *)(array + offset(here, operand, i)) = stored;
+      if (column(i) >= (int)width) continue;
+      *(pack<Element, WIDTH> *)(array + offset(here, operand, i)) = stored;
+#pragma unroll
+      for (int j = 0; j < WIDTH; j++) alarm(stored.items[j]);
     }
   }
 
@@ -112,7 +116,7 @@ struct row_norm {
       values[i] -= mean;
       if (column(i / WIDTH) < (int)width) squares += values[i] * values[i];
     }
-    T factor = rsqrt(team<TEAM>::sum(squares) / (T)width + (T)epsilon);
+    T factor = rsqrt(alarm.from<X, Residual>(team<TEAM>::sum(squares)) / (T)width + (T)epsilon);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) values[i] = values[i] * factor * (scale ? here.scales[i] : 1) + here.biases[i];
     store(y, here, Y_AT, values);

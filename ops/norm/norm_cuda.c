@@ -57,6 +57,7 @@ static bool norm_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_kernel_integer(kernel, x->strides[0]);
   weft_kernel_integers(kernel, strides, OPERANDS);
   weft_kernel_real(kernel, weft_attribute_float(node->attributes, "epsilon", 0));
+  weft_kernel_alarm(kernel);
 
   int64_t width = pack_width(node);
   int64_t packs = type->dims[last] / width;

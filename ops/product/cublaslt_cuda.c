@@ -39,10 +39,18 @@ static int64_t inner_batch(const weft_product_t *product) {
   return product->batch.rank ? product->batch.dims[product->batch.rank - 1] : 1;
 }
 
+// Nothing watches a wide result, so some kernel must have seen the rows that it is made from.
+static bool may_hide_overflow(const weft_ir_node_t *node) {
+  const weft_ir_node_t *producer = node->inputs[0]->view->base->producer;
+  return (node->watched & WEFT_BIT(0)) && producer->op != &weft_op_norm && producer->op != &weft_op_chain &&
+         producer->op != &weft_op_cast;
+}
+
 // Otherwise the call only sums, and a kernel finishes. The library's bias and residual have the output's type.
 static bool applies_epilogue(const weft_ir_node_t *node) {
   bool has_terms = weft_input(node, WEFT_INPUT_BIAS) || weft_input(node, WEFT_INPUT_RESIDUAL);
-  if (weft_output_type(node)->dtype != node->inputs[1]->type.dtype) return !has_terms && weft_activation_is(node, NULL);
+  if (weft_output_type(node)->dtype != node->inputs[1]->type.dtype)
+    return !has_terms && weft_activation_is(node, NULL) && !may_hide_overflow(node);
   return weft_activation_is(node, NULL) || weft_activation_is(node, &weft_op_relu) ||
          weft_activation_is(node, &weft_op_gelu_tanh);
 }

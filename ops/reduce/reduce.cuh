@@ -12,13 +12,14 @@ struct reduce {
   loop<FOLDED, 1> folded;
   i64 start;  // The bits of a double, for a float type.
   i64 averages;
+  overflow_alarm alarm;
 
   __device__ void run() const {
     if (team<TEAM>::item() >= kept.size) return;
     auto at = kept.locate(team<TEAM>::item());
     T result = is_real<T> ? (T)__longlong_as_double(start) : (T)start;
     for (i64 i = team<TEAM>::member(); i < folded.size; i += TEAM) {
-      result = Combine()(result, convert<T>(input[at.of[1] + folded.locate(i).of[0]]));
+      result = Combine()(result, convert<T>(alarm(input[at.of[1] + folded.locate(i).of[0]])));
     }
     result = team<TEAM>::fold(result, Combine());
     if (averages && (is_real<T> || folded.size)) result /= (T)folded.size;

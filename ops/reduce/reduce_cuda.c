@@ -25,6 +25,7 @@ static bool reduce_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   int32_t folded_rank = weft_kernel_loop(kernel, &folded, 1);
   weft_kernel_integer(kernel, weft_reduction_start(reduction, dtype).integer);
   weft_kernel_integer(kernel, reduction->averages);
+  weft_kernel_alarm(kernel);
   uint32_t team = team_size(&kept, &folded);
   weft_kernel_spread(kernel, weft_loop_size(&kept), team);
   return weft_kernel_instantiate(kernel, "ops/reduce/reduce.cuh", "reduce<%s, %s, combine, %d, %d, %u>",

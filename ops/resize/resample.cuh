@@ -13,6 +13,7 @@ struct resample {
     i64 taps, size, stride;
   } axes[AXES];
   loop<RANK, 4> space;
+  overflow_alarm alarm;
 
   template <int A>
   __device__ __forceinline__ Real blend(const i64 *positions, i64 offset) const {
@@ -33,6 +34,6 @@ struct resample {
   __device__ void run() const {
     if (team<1>::item() >= space.size) return;
     auto at = space.locate(team<1>::item());
-    output[at.of[0]] = convert<Output>(blend<0>(at.of + 2, at.of[1]));
+    output[at.of[0]] = convert<Output>(alarm.from<Data>(blend<0>(at.of + 2, at.of[1])));
   }
 };

@@ -15,6 +15,7 @@ static bool resample_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
     weft_kernel_integer(kernel, resample.axes[a].stride);
   }
   int32_t rank = weft_kernel_loop(kernel, &resample.loop, 1);
+  weft_kernel_alarm(kernel);
   weft_kernel_spread(kernel, weft_loop_size(&resample.loop), 1);
   return weft_kernel_instantiate(kernel, "ops/resize/resample.cuh", "resample<%s, %s, %s, %d, %d>",
                                  weft_operand_dtype(node, node->input_count), weft_operand_dtype(node, 0),

@@ -9,6 +9,7 @@ struct softmax {
   Result *output;
   loop<ROWS, 2> rows;
   loop<ROW, 2> row;
+  overflow_alarm alarm;
 
   __device__ void run() const {
     if (team<TEAM>::item() >= rows.size) return;
@@ -20,7 +21,7 @@ struct softmax {
     largest = team<TEAM>::largest(largest);
     wide<T> sum = 0;
     for (i64 i = first; i < row.size; i += TEAM) sum += exp(widen(x[row.locate(i).of[0]]) - largest);
-    sum = team<TEAM>::sum(sum);
+    sum = alarm.from<T>(team<TEAM>::sum(sum));
     for (i64 i = first; i < row.size; i += TEAM) {
       auto at = row.locate(i);
       output[start.of[1] + at.of[1]] = convert<Result>(exp(widen(x[at.of[0]]) - largest) / sum);

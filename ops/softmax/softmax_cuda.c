@@ -51,6 +51,7 @@ static bool softmax_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_kernel_output(kernel, 0);
   int32_t rows_rank = weft_kernel_loop(kernel, &rows, 1);
   int32_t row_rank = weft_kernel_loop(kernel, &row, 1);
+  weft_kernel_alarm(kernel);
   uint32_t team = weft_loop_size(&row) > 512 ? 512 : 32;
   weft_kernel_spread(kernel, weft_loop_size(&rows), team);
   return weft_kernel_instantiate(kernel, "ops/softmax/softmax.cuh", "softmax<%s, %s, %d, %d, %u>",

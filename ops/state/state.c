@@ -21,6 +21,7 @@ const weft_op_def_t weft_op_update_state = {
     .name = "update_state",
     .traits = WEFT_OP_STRUCTURED | WEFT_OP_EFFECT,
     .required_inputs = 2,
+    .attributes = "guarded:int",  // A launch that fails leaves the state as it was.
     .check = update_check,
     .infer = update_infer,
 };

@@ -60,6 +60,10 @@ struct weft_target {
   weft_status_t (*select)(void *device, weft_plan_t *plan);
   void *device;
   weft_plan_variant_t variant;
+
+  // Set to have nothing narrowed to fp16, and the values that would be measured instead. Only on the host.
+  struct weft_range_survey *survey;
+  const weft_ir_node_t *surveyed_owner;  // For a region, the outermost node that it is in.
 };
 
 const weft_support_t *weft_target_support(const weft_target_t *target, const weft_op_def_t *op);

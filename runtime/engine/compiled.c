@@ -5,6 +5,7 @@ weft_target_t weft_engine_target(const weft_engine_t *engine, weft_plan_variant_
   weft_target_t target = *engine->kind->target;
   target.device = engine->device;
   target.variant = variant;
+  target.survey = engine->survey;
   engine->backend->adapt(engine->device, &target);
   return target;
 }

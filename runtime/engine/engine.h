@@ -51,7 +51,9 @@ struct weft_engine {
   const bool *decides_shape;   // By value id.
   weft_graph_t *shapes;        // Gives what a plan depends on, where that must be computed from the inputs. Else NULL.
   weft_table_t ports_by_name;  // The graph's inputs.
-  bool passes_scalars;         // Some kernel may take an input by value.
+  struct weft_range_survey *survey;  // Its plans measure what fp16 would have to hold.
+  bool allows_overflow;
+  bool passes_scalars;  // Some kernel may take an input by value.
   const weft_device_kind_t *kind;
   const weft_backend_t *backend;  // The kind's.
   void *device;

@@ -7,8 +7,9 @@
 extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft_pass_fuse_activation,
     weft_pass_fuse_norm, weft_pass_fuse_attention, weft_pass_fuse_rotary, weft_pass_merge_rotations,
     weft_pass_fold_batch_norm, weft_pass_fuse_residual_norm, weft_pass_fuse_epilogue, weft_pass_fuse_gates,
-    weft_pass_fuse_edge_casts, weft_pass_fuse_siblings, weft_pass_precision, weft_pass_decompose, weft_pass_fuse_casts,
-    weft_pass_fuse_chains, weft_pass_split_sums, weft_pass_pack, weft_pass_layout;
+    weft_pass_fuse_edge_casts, weft_pass_fuse_siblings, weft_pass_widen_sums, weft_pass_precision,
+    weft_pass_guard_updates, weft_pass_decompose, weft_pass_fuse_casts, weft_pass_fuse_chains, weft_pass_split_sums,
+    weft_pass_pack, weft_pass_layout;
 
 // These leave fewer nodes, or smaller ones.
 extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fold_padding, weft_pass_hoist_activation,
@@ -26,6 +27,12 @@ weft_status_t weft_place_state(weft_graph_t *graph);
 
 // Has the producers of a concat's inputs write straight into its output. It edits a laid-out graph.
 weft_status_t weft_join_in_place(weft_graph_t *graph, const weft_target_t *target);
+
+// The precision pass will narrow something of this graph to fp16.
+bool weft_graph_narrows_to_fp16(const weft_graph_t *graph, const weft_engine_options_t *options);
+
+// Fills in each node's `watched`. It edits a laid-out graph.
+weft_status_t weft_watch_halves(weft_graph_t *graph);
 
 // Each element of its output follows from its inputs' at the same position.
 bool weft_node_works_by_position(const weft_ir_node_t *node);

@@ -9,6 +9,7 @@ static const struct stage {
 } stages[] = {
     // clang-format off
     {&weft_pass_bind, false, 0},
+    {&weft_pass_guard_updates, false, 0},
     {&weft_pass_view_gathers, true, 0},
     {&weft_pass_simplify, true, 0},
     {&weft_pass_cse, true, 0},
@@ -27,6 +28,7 @@ static const struct stage {
     {&weft_pass_fuse_gates, true, 0},
     {&weft_pass_fuse_siblings, true, 0},
     {&weft_pass_merge_rotations, true, 0},
+    {&weft_pass_widen_sums, false, 0},
     {&weft_pass_precision, false, 0},
     {&weft_pass_decompose, false, 0},
     {&weft_pass_fuse_casts, true, 0},
@@ -42,13 +44,16 @@ weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *
                               const weft_tensor_t *inputs, weft_graph_t **out_graph) {
   *out_graph = weft_graph_retain(graph);
   weft_status_t status = WEFT_OK;
+  bool narrows = false;
   for (const struct stage *stage = stages; status == WEFT_OK && stage < stages + WEFT_COUNT(stages); stage++) {
     if ((stage->is_optional && options->unoptimized) || (stage->wish & ~target->wanted_passes)) continue;
-    if (stage->pass == &weft_pass_precision && options->precision < WEFT_PRECISION_FP16) continue;
+    if (stage->pass == &weft_pass_precision)
+      narrows = !target->survey && weft_graph_narrows_to_fp16(*out_graph, options);
     status = weft_pass_run(stage->pass, options, target, inputs, out_graph);
   }
   if (status == WEFT_OK) status = weft_place_state(*out_graph);
   if (status == WEFT_OK && !options->unoptimized) status = weft_join_in_place(*out_graph, target);
+  if (status == WEFT_OK && narrows) status = weft_watch_halves(*out_graph);
   if (status != WEFT_OK) {
     weft_graph_destroy(*out_graph);
     *out_graph = NULL;

@@ -16,8 +16,13 @@ static weft_status_t compile_regions(weft_plan_t *plan, weft_step_t *step) {
   const weft_tensor_t *inputs = weft_region_inputs(node, &plan->pool);
   WEFT_CHECK_MEMORY(inputs);
   double longest_ns = 0;
+  weft_engine_options_t options = plan->options;
+  weft_precision_t own = node->lineage.precision;
+  if (own) options.precision = own == WEFT_PRECISION_FP32 ? WEFT_PRECISION_MODEL : own;
+  weft_target_t target = plan->target;
+  if (!target.surveyed_owner) target.surveyed_owner = node;
   for (int i = 0; i < WEFT_MAX_REGIONS && node->regions[i]; i++) {
-    WEFT_TRY(weft_plan_compile(node->regions[i], &plan->options, inputs, &plan->target, &step->regions[i]));
+    WEFT_TRY(weft_plan_compile(node->regions[i], &options, inputs, &target, &step->regions[i]));
     const weft_plan_t *region = step->regions[i];
     size_t bytes = scratch_offset(region, node->op == &weft_op_loop ? region->info.output_count : 0);
     step->workspace_bytes = WEFT_MAX(step->workspace_bytes, bytes);

@@ -8,6 +8,7 @@
 
 typedef struct queue {
   const weft_host_t *host;
+  bool alarm;
   weft_status_t fault;
   char message[WEFT_MESSAGE_BYTES];
 } queue_t;
@@ -67,7 +68,8 @@ weft_status_t weft_host_build(void *queue, const weft_plan_t *plan, void *const 
   WEFT_CHECK_MEMORY(self);
   *out_executable = &self->base;
   *self = (executable_t){.base.kernel_count = plan->info.step_count, .pool.context = host->context};
-  WEFT_CHECK_MEMORY(self->runner = weft_runner_create(plan, slots, host->executor, &self->pool));
+  WEFT_CHECK_MEMORY(self->runner =
+                        weft_runner_create(plan, slots, host->executor, &((queue_t *)queue)->alarm, &self->pool));
   return WEFT_OK;
 }
 
@@ -134,8 +136,11 @@ weft_status_t weft_host_wait(void *queue) {
 weft_status_t weft_host_take_fault(void *opaque_queue) {
   queue_t *queue = opaque_queue;
   weft_status_t fault = queue->fault;
+  bool alarm = queue->alarm;
   queue->fault = WEFT_OK;
-  return fault == WEFT_OK ? WEFT_OK : weft_fail(fault, "%s", queue->message);
+  queue->alarm = false;
+  WEFT_REQUIRE(fault == WEFT_OK, fault, "%s", queue->message);
+  return alarm ? WEFT_ERROR_OVERFLOW : WEFT_OK;
 }
 
 weft_status_t weft_host_supports(const weft_ir_node_t *node) {

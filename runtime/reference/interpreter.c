@@ -26,15 +26,17 @@ struct weft_runner {
   uint32_t *order;
   bool *is_done;
   uint64_t random;
+  bool *alarm;
 };
 
 weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, const weft_executor_t *executor,
-                                  weft_pool_t *pool) {
+                                  bool *alarm, weft_pool_t *pool) {
   size_t count = plan->info.step_count;
   uint32_t most = 0;
   for (size_t i = 0; i < count; i++) most = WEFT_MAX(most, weft_operand_count(plan->steps[i].node));
   weft_runner_t runner = {.plan = plan,
                           .executor = executor,
+                          .alarm = alarm,
                           .calls = WEFT_NEW(pool, call_t, count),
                           .slots = weft_pool_copy(pool, slots, weft_plan_slot_count(plan), sizeof *slots),
                           .regions = weft_pool_allocate(pool, count, sizeof *runner.regions),
@@ -49,7 +51,7 @@ weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, c
       runner.calls[i] = (call_t){step->choice, .operands = WEFT_NEW(pool, void *, weft_operand_count(step->node))};
     for (int r = 0; r < WEFT_MAX_REGIONS && step->regions[r]; r++) {
       void **inner = weft_region_slots(plan, slots, step, r, pool);
-      if (inner) runner.regions[i][r] = weft_runner_create(step->regions[r], inner, executor, pool);
+      if (inner) runner.regions[i][r] = weft_runner_create(step->regions[r], inner, executor, alarm, pool);
     }
   }
   return pool->failed ? NULL : weft_pool_copy(pool, &runner, 1, sizeof runner);
@@ -157,6 +159,37 @@ static weft_status_t run_step(weft_runner_t *self, uint32_t index) {
   return region ? replay(region, NULL, 0) : WEFT_OK;
 }
 
+// An exponent of all ones carries into the sign's place.
+static bool has_finite_halves(const weft_layout_t *layout, void *storage) {
+  typedef uint16_t halves_t __attribute__((vector_size(16)));
+  enum { COUNT = sizeof(halves_t) / sizeof(uint16_t), EXPONENT = 0x7c00, ONE = 0x400 };
+  int64_t stride;
+  weft_loop_t lines = weft_loop_over(layout, 1);
+  int64_t length = weft_loop_take_innermost(&lines, &stride);
+  halves_t found = {0};
+  for (int64_t line = 0, offset; line < weft_loop_size(&lines); line++) {
+    weft_loop_locate(&lines, line, &offset);
+    const uint16_t *bits = (const uint16_t *)weft_layout_start(layout, storage) + offset;
+    int64_t i = 0;
+    for (halves_t some; stride == 1 && i + COUNT <= length; i += COUNT) {
+      memcpy(&some, bits + i, sizeof some);
+      found |= (some & EXPONENT) + ONE;
+    }
+    for (; i < length; i++) found[0] |= (uint16_t)((bits[i * stride] & EXPONENT) + ONE);
+  }
+  for (int i = 1; i < COUNT; i++) found[0] |= found[i];
+  return found[0] < 0x8000;
+}
+
+// Each value is some step's result, and is still in the cache then.
+static void watch_results(weft_runner_t *self, const weft_ir_node_t *node) {
+  for (uint32_t i = node->input_count; i < WEFT_MIN(weft_operand_count(node), 32); i++) {
+    const weft_ir_value_t *value = weft_operand(node, i);
+    if (node->watched & WEFT_BIT(i))
+      *self->alarm |= !has_finite_halves(&value->view->layout, weft_plan_storage(self->plan, self->slots, value));
+  }
+}
+
 static uint64_t nanoseconds_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -177,6 +210,7 @@ static weft_status_t replay(weft_runner_t *runner, weft_timeline_t *timeline, ui
     weft_status_t status = run_step(runner, runner->order[i]);
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(plan->steps[runner->order[i]].node).text,
                  weft_last_error());
+    if (plan->steps[runner->order[i]].node->watched) watch_results(runner, plan->steps[runner->order[i]].node);
     if (!timeline) continue;
     interval = (weft_interval_t){number, runner->order[i], .start = interval.end, .end = nanoseconds_now()};
     WEFT_CHECK_MEMORY(WEFT_PUSH(&timeline->pool, timeline->intervals, interval));

@@ -14,9 +14,9 @@ typedef struct weft_executor {
   bool (*run)(const void *choice, void *const *operands, void *workspace);
 } weft_executor_t;
 
-// Lies in `pool`. NULL when out of memory. `executor` may be NULL.
+// Lies in `pool`. NULL when out of memory. `executor` may be NULL. A run sets `alarm` if a watched value is not finite.
 weft_runner_t *weft_runner_create(const weft_plan_t *plan, void *const *slots, const weft_executor_t *executor,
-                                  weft_pool_t *pool);
+                                  bool *alarm, weft_pool_t *pool);
 
 weft_status_t weft_runner_run(weft_runner_t *runner);
 

@@ -149,6 +149,7 @@ weft_status_t weft_session_wait(weft_session_t *session) {
   WEFT_REQUIRE_SESSION(session);
   weft_status_t status = weft_session_settle(session);
   if (status == WEFT_OK) status = session->engine->backend->take_fault(session->queue);
+  if (status == WEFT_ERROR_OVERFLOW) status = weft_session_explain_alarm(session);
   if (status != WEFT_OK && status != WEFT_ERROR_ARGUMENT) session->has_results = false;
   return status;
 }

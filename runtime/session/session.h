@@ -139,5 +139,9 @@ weft_status_t weft_session_begin_launch(weft_session_t *session);
 // Passes the launch's status on.
 weft_status_t weft_session_end_launch(weft_session_t *session, weft_status_t status);
 
+// After a launch in which a watched value was not finite. Fails, naming the node if it can, unless fp16 is not to
+// blame.
+weft_status_t weft_session_explain_alarm(weft_session_t *session);
+
 // Launches into a stream that is being captured.
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream);

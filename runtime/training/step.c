@@ -60,6 +60,16 @@ static weft_status_t find_parameters(weft_training_step_t *step, const weft_obje
   return weft_graph_report(graph);
 }
 
+static weft_status_t guard_updates(weft_graph_t *graph) {
+  for (size_t n = 0; n < graph->nodes.count; n++) {
+    weft_ir_node_t *node = graph->nodes.items[n];
+    if (node->op != &weft_op_update_state) continue;
+    WEFT_CHECK_MEMORY(node->attributes = weft_attributes_merge(&graph->pool, node->attributes,
+                                                               WEFT_ATTRIBUTES(WEFT_INT("guarded", 1))));
+  }
+  return WEFT_OK;
+}
+
 static weft_status_t build(weft_training_step_t *step) {
   weft_graph_t *graph = step->graph;
   const weft_ir_value_t *output = weft_table_get_string(&graph->output_names, step->options->output);
@@ -76,6 +86,7 @@ static weft_status_t build(weft_training_step_t *step) {
   WEFT_TRY(find_parameters(step, &objective));
   revise_constants(graph);
   weft_training_add_update(step);
+  WEFT_TRY(guard_updates(graph));
   WEFT_CHECK_MEMORY(!step->pool.failed);
   return weft_graph_report(graph);
 }

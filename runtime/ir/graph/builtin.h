@@ -50,6 +50,25 @@
 #define WEFT_DECLARE_OP(name) extern const weft_op_def_t weft_op_##name;
 WEFT_BUILTIN_OPS(WEFT_DECLARE_OP)
 
+// It, or what it expands to or holds, may run in a reduced precision.
+static inline bool weft_op_may_multiply(const weft_op_def_t *op) {
+  static const weft_op_def_t *const holders[] = {&weft_op_matmul,
+                                                 &weft_op_linear,
+                                                 &weft_op_gemm,
+                                                 &weft_op_einsum,
+                                                 &weft_op_conv_transpose,
+                                                 &weft_op_multi_head_attention,
+                                                 &weft_op_packed_attention,
+                                                 &weft_op_gradient,
+                                                 &weft_op_child,
+                                                 &weft_op_if,
+                                                 &weft_op_while,
+                                                 &weft_op_unroll};
+  bool holds = op->traits & WEFT_OP_TENSOR_CORE;
+  for (size_t i = 0; i < WEFT_COUNT(holders); i++) holds |= op == holders[i];
+  return holds;
+}
+
 // What a `concat` of a laid-out graph becomes when its inputs already lie in its output. It is no step.
 extern const weft_op_def_t weft_op_joined;
 

@@ -61,6 +61,7 @@ typedef struct weft_lineage {
   uint32_t after_count;
   bool is_pinned;  // No pass may remove it or fuse it with another.
   bool is_in_place;
+  uint8_t precision;  // A weft_precision_t: the widest that an origin asks for.
 } weft_lineage_t;
 
 // What a kernel, host call or event node needs that an attribute cannot hold.
@@ -76,6 +77,7 @@ enum { WEFT_MAX_REGIONS = 2 };
 struct weft_ir_node {
   weft_node_t id;
   uint32_t input_count, output_count;
+  uint32_t watched;  // In a plan, a bit for each operand that is finite unless fp16 has overflowed.
   const weft_graph_t *graph;
   const weft_op_def_t *op;
   const char *name;

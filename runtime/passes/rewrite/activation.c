@@ -37,7 +37,7 @@ static const weft_ir_value_t *stage_argument(const weft_rewrite_t *rewrite, cons
   for (uint32_t i = 0, count = 0; i < node->input_count; i++) {
     if (i != own && !weft_literal_scalar(node->inputs[i], &out_operands[count++])) return NULL;
   }
-  bool narrows = rewrite->options->precision >= WEFT_PRECISION_FP16 && argument->type.dtype == WEFT_F32;
+  bool narrows = rewrite->may_narrow && argument->type.dtype == WEFT_F32;
   return !narrows || keeps_range(node->op, out_operands) ? argument : NULL;
 }
 

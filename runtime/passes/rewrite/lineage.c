@@ -3,7 +3,11 @@
 
 #include <stdlib.h>
 
+#include "weft/precision.h"
+
 static void add_origins(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
+  uint8_t precision = node->notes ? (uint8_t)weft_node_precision(node->graph, node->id) : node->lineage.precision;
+  rewrite->precision = WEFT_MAX(rewrite->precision, precision);
   if (!node->lineage.blame) WEFT_PUSH(&rewrite->pool, rewrite->origins, node->id);
   for (uint32_t i = 0; i < node->lineage.origin_count; i++) {
     WEFT_PUSH(&rewrite->pool, rewrite->origins, node->lineage.origins[i]);
@@ -39,6 +43,7 @@ static void hand_down_origins(weft_rewrite_t *rewrite, size_t first_new) {
   for (size_t i = first_new; origins && i < graph->nodes.count; i++) {
     graph->nodes.items[i]->lineage.origins = origins;
     graph->nodes.items[i]->lineage.origin_count = count;
+    graph->nodes.items[i]->lineage.precision = rewrite->precision;
   }
 }
 

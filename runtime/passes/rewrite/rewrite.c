@@ -9,7 +9,7 @@ static void rewrite_node(weft_rewrite_t *rewrite, const weft_pass_t *pass, const
   if (!rewrite->liveness.is_live[node->id] || is_done || weft_graph_status(rewrite->graph) != WEFT_OK) return;
   size_t first_new = rewrite->graph->nodes.count;
   rewrite->node = node;
-  rewrite->origins.count = 0;
+  rewrite->origins.count = rewrite->precision = 0;
   rewrite->graph->lineage = (weft_lineage_t){.blame = node->lineage.blame ? node->lineage.blame : node};
   if (!pass->rule(rewrite, node)) {
     weft_ir_node_t model = weft_rewrite_model(rewrite, node);
@@ -21,7 +21,7 @@ static void rewrite_node(weft_rewrite_t *rewrite, const weft_pass_t *pass, const
 static void rewrite_output(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_value_t *value) {
   size_t first_new = rewrite->graph->nodes.count;
   rewrite->node = NULL;
-  rewrite->origins.count = 0;
+  rewrite->origins.count = rewrite->precision = 0;
   rewrite->graph->lineage = (weft_lineage_t){.blame = value->producer ? value->producer->lineage.blame : NULL};
   weft_build_output(rewrite->graph, NULL,
                     pass->output ? pass->output(rewrite, value) : weft_replacement_of(rewrite, value));
@@ -50,7 +50,10 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
   WEFT_CHECK_MEMORY(rewrite->taken_by = WEFT_BY_VALUE(rewrite, weft_node_t));
   WEFT_CHECK_MEMORY(rewrite->spans = WEFT_NEW(&rewrite->pool, weft_span_t, source->nodes.count + 1));
   uint32_t widest = 0;
-  for (size_t i = 0; i < source->nodes.count; i++) widest = WEFT_MAX(widest, source->nodes.items[i]->input_count);
+  for (size_t i = 0; i < source->nodes.count; i++) {
+    widest = WEFT_MAX(widest, source->nodes.items[i]->input_count);
+    rewrite->may_narrow |= weft_working_dtype(rewrite->options, source->nodes.items[i]) != WEFT_F32;
+  }
   WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + WEFT_SPARE_INPUTS));
   WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
   for (size_t i = 0; i < source->inputs.count; i++) {

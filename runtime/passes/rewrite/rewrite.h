@@ -12,6 +12,7 @@ typedef struct weft_rewrite {
   const weft_engine_options_t *options;
   const weft_target_t *target;  // NULL for a pass that does not depend on one.
   const weft_tensor_t *inputs;  // What the graph is being compiled for.
+  bool may_narrow;              // The options or some node ask for 16 bits.
   const weft_graph_t *source;
   weft_graph_t *graph;
   weft_liveness_t liveness;
@@ -28,6 +29,7 @@ typedef struct weft_rewrite {
   weft_ir_value_t **model_inputs;
   struct weft_span *spans;  // By source id: the nodes that each node has become.
   WEFT_LIST(weft_node_t) origins;
+  uint8_t precision;  // The widest of theirs.
 } weft_rewrite_t;
 
 typedef struct weft_pass {
@@ -74,4 +76,11 @@ void weft_rewrite_absorb(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
 
 static inline const weft_usage_t *weft_usage(const weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   return &rewrite->liveness.usage[value->id];
+}
+
+// The type in which a derived node does float32 products.
+static inline weft_dtype_t weft_working_dtype(const weft_engine_options_t *options, const weft_ir_node_t *node) {
+  weft_precision_t precision = node->lineage.precision ? node->lineage.precision : options->precision;
+  if (precision == WEFT_PRECISION_FP16) return WEFT_F16;
+  return precision == WEFT_PRECISION_BF16 ? WEFT_BF16 : WEFT_F32;
 }

@@ -3,11 +3,13 @@
 #include <math.h>
 
 #include "runtime/base/context.h"
+#include "runtime/engine/engine.h"
 #include "runtime/ir/api/edit.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/ir/tensor/type.h"
 #include "runtime/provenance/audit/audit.h"
 #include "runtime/provenance/audit/difference.h"
+#include "weft/precision.h"
 #include "weft/state.h"
 
 enum { DEFAULT_BATCH_BYTES = 256 << 20, MOST_BATCH_NODES = 1024 };
@@ -19,6 +21,7 @@ typedef struct verifier {
   weft_audit_t *audit;
   weft_verify_options_t options;
   weft_engine_options_t engine;
+  weft_precision_t coarsest;  // Of the run's and its nodes'.
   weft_verify_report_t report;
   weft_pool_t pool;
   const int64_t *sizes;  // Of the graph's symbols.
@@ -44,6 +47,7 @@ static weft_status_t open_session(verifier_t *self, trial_t *trial) {
   WEFT_TRY(weft_engine_create(trial->graph, &self->engine, &engine));
   self->report.device = self->engine.device = weft_engine_device(engine)->device;
   self->report.batches++;
+  engine->allows_overflow = true;  // What was recorded is judged, whatever it is.
   weft_status_t status = weft_session_create(engine, &trial->session);
   weft_engine_destroy(engine);
   for (size_t i = 0; status == WEFT_OK && i < trial->inputs.count; i++)
@@ -53,8 +57,8 @@ static weft_status_t open_session(verifier_t *self, trial_t *trial) {
 
 // The narrowest type that a tensor of this one may have passed through. TF32 has the digits of f16.
 static weft_dtype_t working_dtype(const verifier_t *self, weft_dtype_t dtype) {
-  if (dtype != WEFT_F32 || self->audit->precision == WEFT_PRECISION_MODEL) return dtype;
-  return self->audit->precision == WEFT_PRECISION_BF16 ? WEFT_BF16 : WEFT_F16;
+  if (dtype != WEFT_F32 || self->coarsest == WEFT_PRECISION_MODEL) return dtype;
+  return self->coarsest == WEFT_PRECISION_BF16 ? WEFT_BF16 : WEFT_F16;
 }
 
 static double tolerance_of(const verifier_t *self, weft_dtype_t dtype) {
@@ -69,7 +73,7 @@ static weft_status_t judge(verifier_t *self, const weft_cid_t *cid, const weft_t
                            const char *subject, weft_finding_t finding) {
   const weft_ir_node_t *node = weft_graph_node(self->audit->graph, finding.node);
   weft_dtype_t dtype = recomputed->type.dtype;
-  bool is_fp16 = dtype == WEFT_F32 && self->audit->precision == WEFT_PRECISION_FP16;
+  bool is_fp16 = dtype == WEFT_F32 && self->coarsest == WEFT_PRECISION_FP16;
   weft_yardstick_t yardstick = weft_yardstick_of(node ? node->op : NULL);
   if (is_fp16) yardstick.overflow = 65504;
   yardstick.noise = is_fp16 || dtype == WEFT_F16 ? 0x1p-24 : 0x1p-126;
@@ -155,7 +159,9 @@ static weft_status_t add_node(verifier_t *self, trial_t *trial, const weft_ir_no
   model.attributes = weft_attributes_resolve(node, self->sizes, &trial->pool);
   WEFT_CHECK_MEMORY(!trial->pool.failed);
   weft_value_t *values = ids + node->input_count;
-  weft_edit_add(graph, model, ids, values);
+  const weft_ir_node_t *added = weft_edit_add(graph, model, ids, values);
+  weft_precision_t precision = weft_node_precision(self->audit->graph, node->id);
+  if (added && precision) weft_node_set_precision(graph, added->id, precision);
   for (uint32_t i = 0; i < node->output_count; i++) {
     WEFT_REQUIRE(weft_audit_value_cid(self->audit, node->outputs[i]->id), WEFT_ERROR_UNSUPPORTED,
                  "its output %u is not recorded", i);
@@ -309,6 +315,11 @@ static weft_status_t verify(verifier_t *self) {
                                          .kernels = WEFT_KERNELS_LIBRARY,
                                          .unoptimized = has_nodes || audit->is_unoptimized,
                                          .cache_directory = self->options.cache_directory};
+  self->coarsest = audit->precision;
+  for (weft_node_t id = 1; id <= audit->graph->nodes.count; id++) {
+    weft_precision_t own = weft_node_precision(audit->graph, id);
+    if (own != WEFT_PRECISION_FP32) self->coarsest = WEFT_MAX(self->coarsest, own);
+  }
   weft_log(self->pool.context, WEFT_LOG_PROGRESS, "checking hashes and links");
   WEFT_TRY(weft_audit_check(audit, &self->report.finding));
   WEFT_TRY(size_symbols(self));
