@@ -33,6 +33,12 @@ typedef struct weft_initializer {
 WEFT_API weft_value_t weft_graph_parameter(weft_graph_t *graph, const char *name, weft_type_t type,
                                            weft_initializer_t initializer, uint64_t seed);
 
+/**
+ * True for a parameter that a .sw file gives no initialiser, until it is replaced or trained. It holds zeros. A trainer
+ * draws it with WEFT_INITIALIZER_XAVIER_UNIFORM if it has two or more axes.
+ */
+WEFT_API bool weft_value_is_unset(const weft_graph_t *graph, weft_value_t value);
+
 /** Adds or replaces an entry. Metadata is copied, compared and saved with the graph, and changes no result. */
 WEFT_API void weft_graph_set_metadata(weft_graph_t *graph, const char *key, const char *value);
 

@@ -34,14 +34,19 @@ typedef struct weft_training_options {
   weft_schedule_t schedule;
   uint64_t warmup_steps, total_steps; /**< Counted in updates. */
   double min_learning_rate;
-  uint64_t seed; /**< For dropout. */
+  uint64_t seed;        /**< For dropout, and for parameters that have no initialiser. */
+  uint64_t counts_rows; /**< Not 0: the step has the input WEFT_ROWS. */
 } weft_training_options_t;
 
-/** Cross-entropy and plain SGD at a constant rate of 0.001. AdamW too has no weight decay until it is given some. */
-#define WEFT_TRAINING_OPTIONS_INIT                                                                                    \
-  {                                                                                                                   \
-    sizeof(weft_training_options_t), WEFT_LOSS_CROSS_ENTROPY, NULL, WEFT_OPTIMIZER_SGD, 1e-3, 0, 0.9, 0.999, 1e-8, 0, \
-        0, 1, WEFT_SCHEDULE_CONSTANT, 0, 0, 0, 0                                                                      \
+/** As a `weight_decay`: WEFT_ADAMW_DECAY for AdamW, and else 0. */
+#define WEFT_USUAL_DECAY (-1.0)
+#define WEFT_ADAMW_DECAY 0.01
+
+/** Cross-entropy and plain SGD at a constant rate of 0.001. */
+#define WEFT_TRAINING_OPTIONS_INIT                                                                                 \
+  {                                                                                                                \
+    sizeof(weft_training_options_t), WEFT_LOSS_CROSS_ENTROPY, NULL, WEFT_OPTIMIZER_SGD, 1e-3, 0, 0.9, 0.999, 1e-8, \
+        WEFT_USUAL_DECAY, 0, 1, WEFT_SCHEDULE_CONSTANT, 0, 0, 0, 0, 0                                              \
   }
 
 /**
@@ -55,6 +60,10 @@ typedef struct weft_trainer weft_trainer_t;
 
 /** The input that takes the targets. */
 #define WEFT_TARGET "target"
+
+/** With `counts_rows`, an i64 of rank 0: how many of the batch's rows are real. The loss leaves out those after them.
+ */
+#define WEFT_ROWS "training.rows"
 
 /** The state, one f64 of rank 0, that holds the rate which the schedule starts from. The caller may set it. */
 #define WEFT_LEARNING_RATE "training.learning_rate"
@@ -73,8 +82,8 @@ WEFT_API weft_status_t weft_trainer_create(const weft_graph_t *model, const weft
 /** Accepts NULL. */
 WEFT_API void weft_trainer_destroy(weft_trainer_t *trainer);
 
-/** Set or bind its inputs, and launch it: each launch is a step, and its output 0 is the loss, one f32. Belongs to the
- * trainer. */
+/** Set or bind its inputs, and launch it: each launch is a step, and its output 0 is the loss, one f32. A step
+ * that meets a bad class or index changes nothing. Belongs to the trainer. */
 WEFT_API weft_session_t *weft_trainer_session(weft_trainer_t *trainer);
 
 /** The graph of a step. The model's nodes and values have their own ids in it. */

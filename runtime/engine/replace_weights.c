@@ -167,6 +167,7 @@ weft_status_t weft_engine_replace(weft_engine_t *engine, weft_new_weights_t *rep
   weft_compiled_t *plans = hold_plans(engine);
   weft_status_t status = weft_new_weights_match(replacement, engine->graph);
   if (status == WEFT_OK) status = refresh(&self, replacement, plans);
+  if (status == WEFT_OK) weft_new_weights_note(replacement, engine->graph);
   release_plans(engine, plans);
   if (self.queue) engine->backend->close_queue(self.queue);
   for (size_t i = 0; i < self.uploads.count; i++) {

@@ -117,6 +117,8 @@ static weft_status_t copy_needed(cut_t *self) {
   for (weft_value_t id = 1; id <= whole->values.count; id++) {
     weft_value_set_name(self->part, self->values[id], weft_value_name(whole, id));
     weft_value_set_frozen(self->part, self->values[id], weft_value_is_frozen(whole, id));
+    weft_ir_value_t *kept = weft_graph_value(self->part, self->values[id]);
+    if (kept) kept->is_unset = weft_graph_value(whole, id)->is_unset;
   }
   weft_graph_copy_metadata(self->part, whole);
   return weft_tuning_merge(&self->part->tuning, &whole->tuning);

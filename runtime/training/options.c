@@ -43,6 +43,7 @@ static const field_t FIELDS[] = {
     FIELD(total_steps, COUNT),
     FIELD(min_learning_rate, REAL),
     FIELD(seed, COUNT),
+    FIELD(counts_rows, COUNT),
 };
 
 static void *member(const weft_training_options_t *options, const field_t *field) {
@@ -67,6 +68,8 @@ weft_status_t weft_training_options_resolve(const weft_training_options_t *given
                                             weft_training_options_t *out_options) {
   static const weft_training_options_t defaults = WEFT_TRAINING_OPTIONS_INIT;
   WEFT_TRY(weft_read_options(given ? given : &defaults, sizeof *out_options, out_options));
+  if (out_options->weight_decay == WEFT_USUAL_DECAY)
+    out_options->weight_decay = out_options->optimizer == WEFT_OPTIMIZER_ADAMW ? WEFT_ADAMW_DECAY : 0;
   for (size_t i = 0; i < WEFT_COUNT(FIELDS); i++) WEFT_TRY(check_field(out_options, &FIELDS[i]));
   WEFT_REQUIRE(out_options->accumulation_steps >= 1 && out_options->accumulation_steps <= UINT32_MAX,
                WEFT_ERROR_ARGUMENT, "accumulation_steps is %" PRIu64 ", but must be from 1 to %u",

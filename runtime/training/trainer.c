@@ -2,8 +2,20 @@
 #include "runtime/training/trainer.h"
 
 #include "runtime/ir/api/seal.h"
+#include "runtime/ir/api/weights.h"
 #include "runtime/training/options.h"
 #include "runtime/training/step.h"
+
+// With zeros in its matrices, a network has no gradient.
+static weft_status_t draw_unset(weft_graph_t *model, uint64_t seed) {
+  for (size_t i = 0; i < model->values.count; i++) {
+    weft_ir_value_t *value = model->values.items[i];
+    if (value->is_unset && !value->is_frozen && value->type.rank >= 2 && weft_dtype_is_float(value->type.dtype))
+      WEFT_TRY(weft_weight_draw(model->pool.context, value, seed));
+    value->is_unset = false;
+  }
+  return WEFT_OK;
+}
 
 static weft_status_t set_up(weft_trainer_t *trainer, const weft_graph_t *model, const weft_training_options_t *given,
                             const weft_engine_options_t *engine_options, bool resumes) {
@@ -11,6 +23,7 @@ static weft_status_t set_up(weft_trainer_t *trainer, const weft_graph_t *model, 
   WEFT_TRY(weft_training_options_resolve(given, &options));
   WEFT_TRY(weft_graph_seal(model, &trainer->model));
   WEFT_TRY(weft_checkpoint_strip(trainer->model));
+  WEFT_TRY(draw_unset(trainer->model, options.seed));
   if (!options.output) options.output = weft_graph_output_name(trainer->model, 0);
   WEFT_REQUIRE(options.output, WEFT_ERROR_GRAPH, "the model has no output to take a loss of");
   WEFT_TRY(weft_training_options_write(&options, trainer->model));

@@ -1,4 +1,5 @@
 // The statements of a .sw graph, whether it is the model or is inlined by `call`.
+#include "runtime/base/context.h"
 #include "runtime/formats/keep.h"
 #include "runtime/formats/sw/reader.h"
 
@@ -111,7 +112,32 @@ static weft_status_t run_statement(weft_sw_reader_t *reader, use_t *use, const w
   }
 }
 
-// Shrew does not check the type after "->", and its own examples get it wrong. So it is only shown.
+// The declared axes are among those found, in order, and all that they leave out have open sizes.
+static bool only_leaves_out_open_axes(const weft_type_t *declared, const weft_type_t *found) {
+  int32_t axis = declared->rank;
+  for (int32_t i = found->rank; i--;) {
+    bool agrees = axis > 0 && (found->dims[i] < 0 ? declared->dims[axis - 1] < 0
+                                                  : weft_dims_agree(declared->dims[axis - 1], found->dims[i]));
+    if (!agrees && found->dims[i] >= 0) return false;
+    axis -= agrees;
+  }
+  return axis == 0 && declared->rank < found->rank && declared->dtype == found->dtype;
+}
+
+// Shrew does not check the type after "->", and its own examples leave out the axis of a sequence. That gets a warning.
+static weft_status_t check_result(weft_sw_reader_t *reader, const weft_sw_definition_t *definition,
+                                  weft_sw_item_t result) {
+  if (!definition->result_type || result.kind != WEFT_SW_TENSOR) return WEFT_OK;
+  weft_type_t declared;
+  WEFT_TRY(weft_sw_type(reader, definition->result_type, false, &declared));
+  weft_type_t found = weft_sw_type_of(&result);
+  if (!only_leaves_out_open_axes(&declared, &found))
+    return weft_sw_match_type(reader, definition->result_type, definition->name, &result);
+  weft_log(reader->root->pool.context, WEFT_LOG_NOTICE, "warning: \"%s\" is declared as %s, but is %s",
+           definition->name->text, WEFT_SHOW(reader->root, &declared), WEFT_SHOW(result.graph, &found));
+  return WEFT_OK;
+}
+
 static weft_status_t finish_model(weft_sw_reader_t *reader, const use_t *use, const weft_sw_definition_t *definition) {
   weft_graph_t *root = reader->root;
   weft_type_t claimed;
@@ -146,6 +172,7 @@ static weft_status_t run_statements(weft_sw_reader_t *reader, use_t *use, const 
   reader->owner = caller;
   WEFT_SW_REQUIRE(use->results.count, reader->file, definition->name, "graph \"%s\" has no output",
                   definition->name->text);
+  WEFT_TRY(check_result(reader, definition, use->results.items[0]));
   if (!use->call) return finish_model(reader, use, definition);
   WEFT_SW_REQUIRE(use->arguments_used == use->call->positional.count, reader->file, use->call->token,
                   "%s has %zu inputs, but is given %zu", definition->name->text, use->arguments_used,

@@ -87,10 +87,12 @@ weft_status_t weft_sw_declare_parameter(weft_sw_reader_t *reader, const weft_sw_
   bool is_new = name && !weft_table_get_string(&reader->parameters, name);
   weft_initializer_t initializer = {.kind = WEFT_INITIALIZER_ZEROS};
   weft_sw_item_t frozen = weft_sw_integer(0);
+  bool is_unset = is_new;
   for (const weft_sw_syntax_t *field = statement->body ? statement->body->first : NULL; is_new && field;
        field = field->next) {
     if (weft_sw_is(field->label, "init")) {
       WEFT_TRY(read_initializer(reader, field, &initializer));
+      is_unset = false;
     } else if (weft_sw_is(field->label, "frozen")) {
       WEFT_TRY(weft_sw_evaluate(reader, field, &frozen));
       WEFT_SW_REQUIRE(weft_sw_is_number(&frozen), reader->file, field->token, "frozen must be true or false");
@@ -102,6 +104,7 @@ weft_status_t weft_sw_declare_parameter(weft_sw_reader_t *reader, const weft_sw_
   weft_sw_item_t item;
   WEFT_TRY(weft_sw_type(reader, statement->type, true, &type));
   WEFT_TRY(weft_sw_parameter(reader, statement->name, name, &type, initializer, &item));
+  if (is_unset) weft_graph_value(reader->root, item.value)->is_unset = true;
   if (frozen.real != 0) weft_value_set_frozen(reader->root, item.value, true);
   return weft_sw_define(reader, statement->name, &item);
 }

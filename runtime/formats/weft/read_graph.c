@@ -43,9 +43,12 @@ static weft_status_t read_metadata(replay_t *self) {
   return weft_graph_report(self->graph);
 }
 
-static void read_frozen(replay_t *self, weft_value_t id) {
+static void read_marks(replay_t *self, weft_value_t id) {
   weft_item_t frozen = weft_item_field(self->value, "frozen");
   if (frozen.object) weft_value_set_frozen(self->graph, id, weft_item_boolean(frozen));
+  weft_item_t unset = weft_item_field(self->value, "unset");
+  weft_ir_value_t *value = weft_graph_value(self->graph, id);
+  if (unset.object && value && value->kind == WEFT_VALUE_WEIGHT) value->is_unset = weft_item_boolean(unset);
 }
 
 static weft_status_t read_type(weft_item_t value, weft_type_t *out_type) {
@@ -97,7 +100,7 @@ static weft_status_t add_leaf(replay_t *self, weft_value_kind_t kind) {
       WEFT_CHECK_MEMORY(WEFT_PUSH(&self->loader->pool, self->inputs, value));
     }
   }
-  read_frozen(self, (weft_value_t)self->graph->values.count);
+  read_marks(self, (weft_value_t)self->graph->values.count);
   return weft_loader_check(self->value.record, self->graph);
 }
 
@@ -125,7 +128,7 @@ static weft_status_t name_outputs(replay_t *self, const weft_ir_node_t *node) {
     bool is_computed = peek_value(self) == WEFT_VALUE_COMPUTED;
     if (is_computed) {
       weft_value_set_name(self->graph, id, weft_item_optional_text(weft_item_field(self->value, "name")));
-      read_frozen(self, id);
+      read_marks(self, id);
     }
     WEFT_TRY(weft_loader_blame(self->loader->value_record.status, "value", id));
     WEFT_REQUIRE(is_computed, WEFT_ERROR_FORMAT, "value %u is not listed as computed", id);

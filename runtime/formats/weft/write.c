@@ -15,7 +15,7 @@ typedef struct contents {
   WEFT_LIST(placed_graph_t) graphs;            // Each follows its inner graphs.
   WEFT_LIST(const weft_ir_value_t *) tensors;  // The first value to hold each blob.
   weft_table_t tensor_places;                  // From a blob to its place in `tensors`.
-  bool has_metadata, has_frozen;
+  bool has_metadata, has_frozen, has_unset;
 } contents_t;
 
 static size_t *place_of(const contents_t *contents, const weft_ir_value_t *value) {
@@ -35,6 +35,7 @@ static weft_status_t gather(contents_t *contents, const weft_graph_t *graph) {
   for (size_t i = 0; i < graph->values.count; i++) {
     const weft_ir_value_t *value = graph->values.items[i];
     contents->has_frozen |= value->is_frozen;
+    contents->has_unset |= value->is_unset;
     if (!value->blob || place_of(contents, value)) continue;
     size_t *place = weft_pool_copy(pool, &contents->tensors.count, 1, sizeof *place);
     WEFT_CHECK_MEMORY(place && weft_blob_data(value->blob) && WEFT_PUSH(pool, contents->tensors, value) &&
@@ -56,7 +57,8 @@ static void pack_value(weft_packer_t *packer, const contents_t *contents, const 
   const char *dtype = weft_dtype_words.items[value->type.dtype];
   const char *memory = weft_memory_words.items[value->memory];
   bool is_ranked = value->type.rank != WEFT_RANK_UNKNOWN;
-  msgpack_pack_map(&packer->out, 1 + !!value->name + !!dtype + is_ranked + !!memory + !!value->blob + value->is_frozen);
+  msgpack_pack_map(&packer->out, 1 + !!value->name + !!dtype + is_ranked + !!memory + !!value->blob + value->is_frozen +
+                                     value->is_unset);
   pack_text_field(packer, "kind", weft_value_kind_words.items[value->kind]);
   pack_text_field(packer, "name", value->name);
   pack_text_field(packer, "dtype", dtype);
@@ -64,6 +66,7 @@ static void pack_value(weft_packer_t *packer, const contents_t *contents, const 
   pack_text_field(packer, "memory", memory);
   if (value->blob) msgpack_pack_uint64(field(packer, "tensor"), *place_of(contents, value));
   if (value->is_frozen) msgpack_pack_true(field(packer, "frozen"));
+  if (value->is_unset) msgpack_pack_true(field(packer, "unset"));
 }
 
 static void pack_metadata(weft_packer_t *packer, const char *key, const char *value) {
@@ -184,7 +187,8 @@ static void pack_image(weft_packer_t *packer, const weft_code_image_t *image) {
 
 // A file says the oldest version that has all its fields.
 static int64_t minor_version(const contents_t *contents, const weft_tuning_list_t *tuning) {
-  if (contents->has_metadata || contents->has_frozen) return WEFT_FILE_MINOR;
+  if (contents->has_unset) return WEFT_FILE_MINOR;
+  if (contents->has_metadata || contents->has_frozen) return 3;
   if (contents->graphs.items[contents->graphs.count - 1].graph->states.count) return 2;
   bool is_newer = tuning->images.count;
   for (size_t i = 0; i < tuning->entries.count; i++) is_newer |= tuning->entries.items[i]->name != NULL;

@@ -45,6 +45,7 @@ static bool values_equal(const weft_graph_t *graph, const weft_ir_value_t *a, co
   SAME(weft_types_equal(&a->type, &b->type), "the types are %s and %s", WEFT_SHOW(graph, &a->type),
        WEFT_SHOW(graph, &b->type));
   SAME(a->is_frozen == b->is_frozen, "only one is frozen");
+  SAME(a->is_unset == b->is_unset, "only one has been initialised");
   SAME(!a->blob == !b->blob, "only one is given initial contents");
   if (a->blob && !(weft_blob_data(a->blob) && weft_blob_data(b->blob))) return false;
   SAME(!a->blob || bytes_equal(a->blob->data, b->blob->data, weft_type_bytes(&a->type)), "the contents differ");

@@ -49,6 +49,7 @@ static weft_value_t value_here(inlining_t *self, const weft_ir_value_t *value) {
   if (value->kind == WEFT_VALUE_STATE) moved.name = prefixed(self, value->name);
   weft_value_t id = self->values[value->id] = weft_build_shared(self->graph, &moved)->id;
   weft_value_set_frozen(self->graph, id, value->is_frozen);
+  if (value->is_unset && weft_graph_value(self->graph, id)) weft_graph_value(self->graph, id)->is_unset = true;
   // An external buffer is bound by its name.
   if (value->kind != WEFT_VALUE_EXTERNAL) weft_value_set_name(self->graph, id, prefixed(self, value->name));
   return id;

@@ -157,7 +157,17 @@ static weft_blob_t *choose_new(void *user, const weft_ir_value_t *weight) {
 weft_status_t weft_graph_replace(weft_graph_t *graph, weft_new_weights_t *replacement) {
   WEFT_TRY(weft_graph_report(graph));
   WEFT_TRY(weft_new_weights_match(replacement, graph));
-  return weft_graph_exchange_weights(graph, choose_new, &replacement->by_name);
+  WEFT_TRY(weft_graph_exchange_weights(graph, choose_new, &replacement->by_name));
+  weft_new_weights_note(replacement, graph);
+  return WEFT_OK;
+}
+
+void weft_new_weights_note(const weft_new_weights_t *replacement, weft_graph_t *graph) {
+  for (size_t i = 0; i < graph->values.count; i++) {
+    weft_ir_value_t *value = graph->values.items[i];
+    if (value->is_unset && value->name && weft_table_get_string(&replacement->by_name, value->name))
+      value->is_unset = false;
+  }
 }
 
 weft_status_t weft_graph_replace_weights(weft_graph_t *graph, const weft_weight_t *weights, size_t count,

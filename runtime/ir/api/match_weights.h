@@ -35,3 +35,6 @@ weft_status_t weft_graph_replace(weft_graph_t *graph, weft_new_weights_t *replac
 
 // Releases the converted contents ahead of that.
 void weft_new_weights_drop(weft_new_weights_t *replacement);
+
+// Once they are applied: the weights that it names are no longer unset.
+void weft_new_weights_note(const weft_new_weights_t *replacement, weft_graph_t *graph);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "runtime/base/random.h"
+#include "runtime/ir/api/weights.h"
 #include "runtime/ir/build/build.h"
 #include "runtime/ir/tensor/number.h"
 
@@ -90,4 +91,21 @@ weft_value_t weft_graph_parameter(weft_graph_t *graph, const char *name, weft_ty
   weft_value_t id = weft_build_constant(graph, WEFT_VALUE_WEIGHT, &type, blob)->id;
   weft_value_set_name(graph, id, name);
   return id;
+}
+
+bool weft_value_is_unset(const weft_graph_t *graph, weft_value_t value) {
+  const weft_ir_value_t *found = graph ? weft_graph_value(graph, value) : NULL;
+  return found && found->is_unset;
+}
+
+weft_status_t weft_weight_draw(const weft_context_t *context, weft_ir_value_t *weight, uint64_t seed) {
+  distribution_t distribution;
+  WEFT_TRY(describe((weft_initializer_t){.kind = WEFT_INITIALIZER_XAVIER_UNIFORM}, &weight->type, &distribution));
+  weft_blob_t *blob = weft_blob_create(context, weft_type_bytes(&weight->type));
+  WEFT_CHECK_MEMORY(blob);
+  const char *name = weight->name ? weight->name : "";
+  fill(&weight->type, distribution, weft_mix(seed) ^ weft_hash(name, strlen(name)), blob->data);
+  weft_blob_release(weight->blob);
+  weight->blob = blob;
+  return WEFT_OK;
 }

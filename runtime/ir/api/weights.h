@@ -21,3 +21,6 @@ weft_status_t weft_graph_exchange_weights(weft_graph_t *graph, weft_blob_chooser
 // Puts each named weight behind a handle, which all that is compiled from this graph shares and no other graph does.
 // Weights share a handle just if they shared both name and blob.
 weft_status_t weft_graph_add_handles(weft_graph_t *graph, weft_keeper_t *keeper);
+
+// Gives a float weight new contents, as weft_graph_parameter() would with Xavier's uniform rule.
+weft_status_t weft_weight_draw(const weft_context_t *context, weft_ir_value_t *weight, uint64_t seed);

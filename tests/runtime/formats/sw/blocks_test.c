@@ -11,7 +11,7 @@
 static const char model[] =
     "@model { name: \"A \\\"net\\\"\"; version: 2; tags: [\"a\", 0.1] };\n"
     "@types { type Rows = Tensor<[Batch, width], f32>; type Input = Rows; }\n"
-    "@graph Forward(x: Input,) -> Tensor<[Batch], f32> {\n"
+    "@graph Forward(x: Input,) -> Tensor<[Batch, 4], f32> {\n"
     "  input x: Rows\n"
     "  param w: Tensor<[width, width * 2], f32> { init: \"uniform(2, 3)\"; frozen: true }\n"
     "  param b: Tensor<[width * 2], f32>;\n"
