@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/job.h"
+#include "common/outputs.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -27,7 +28,7 @@ static bool act(const verb_t *verb, command_t *command) {
   if (!succeeded(weft_context_create(&options, &context))) return false;
   command->context = context;
   job_t job = {0};
-  bool done = verb->act(&job, command);
+  bool done = check_outputs(command) && verb->act(&job, command);
   end_job(&job);
   weft_context_destroy(context);
   release_notices();

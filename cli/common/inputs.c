@@ -1,10 +1,12 @@
 // Reading, converting and generating inputs. Whether one fits the graph is for the library to say.
 #include "common/inputs.h"
+#include "common/conversion.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // A symbolic dimension and its size.
 typedef struct binding {
@@ -12,11 +14,18 @@ typedef struct binding {
   bool from_option;
 } binding_t;
 
+typedef struct named_input {
+  const char *name;
+  size_t index;
+} named_input_t;
+
 typedef struct gathering {
   const weft_graph_t *graph;
   inputs_t *inputs;
-  binding_t *bindings;  // Has room for every dimension of every input.
+  named_input_t *by_name;  // Sorted.
+  binding_t *bindings;     // By symbol. One that no input has is zeroed.
   size_t binding_count;
+  const bool *needs_data;      // By input. NULL: all do.
   char defaulted[LIST_BYTES];  // The dimensions that nothing sized.
 } gathering_t;
 
@@ -24,34 +33,61 @@ static weft_type_t declared_type(const weft_graph_t *graph, size_t input) {
   return weft_value_type(graph, weft_graph_input_at(graph, input));
 }
 
-static bool find_input(const weft_graph_t *graph, const char *name, size_t *out_input) {
-  size_t count = weft_graph_input_count(graph);
+static int compare_names(const void *a, const void *b) {
+  return strcmp(((const named_input_t *)a)->name, ((const named_input_t *)b)->name);
+}
+
+static const named_input_t *input_named(const gathering_t *gathering, const char *name) {
+  return bsearch(&(named_input_t){name, 0}, gathering->by_name, gathering->inputs->count, sizeof(named_input_t),
+                 compare_names);
+}
+
+static bool find_input(const gathering_t *gathering, const char *name, size_t *out_input) {
+  size_t count = gathering->inputs->count;
+  const named_input_t *found = name ? input_named(gathering, name) : NULL;
+  *out_input = found ? found->index : 0;
+  if (found || (!name && count == 1)) return true;
   char names[LIST_BYTES] = "";
-  for (*out_input = 0; *out_input < count; ++*out_input) {
-    const char *candidate = weft_graph_input_name(graph, *out_input);
-    if (name ? strcmp(candidate, name) == 0 : count == 1) return true;
-    append_to_list(names, candidate);
-  }
+  for (size_t i = 0; i < count; i++) append_to_list(names, weft_graph_input_name(gathering->graph, i));
   if (!name) return fail("--input needs NAME=FILE; the model's inputs are: %s", count ? names : "none");
   return fail("the model has no input \"%s\"; its inputs are: %s", name, count ? names : "none");
+}
+
+// Either side may hold "=". A reading that names both an input and a file comes first, then a file alone, and then one
+// that names an input.
+static bool split_input(const gathering_t *gathering, const char *text, size_t *out_input, const char **out_path) {
+  char *name = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text));
+  const char *sign = strchr(text, '=');
+  bool has_file = false;
+  for (const char *equals = sign; equals && !has_file; equals = strchr(equals + 1, '=')) {
+    name[equals - text] = '\0';
+    if (input_named(gathering, name)) has_file = access((sign = equals) + 1, F_OK) == 0;
+    name[equals - text] = '=';
+  }
+  if (!has_file && access(text, F_OK) == 0) sign = NULL;
+  if (sign) name[sign - text] = '\0';
+  *out_path = sign ? sign + 1 : text;
+  bool found = find_input(gathering, sign ? name : NULL, out_input);
+  free(name);
+  return found;
 }
 
 // Symbolic dimensions
 
 static binding_t *find_binding(const gathering_t *gathering, int64_t symbol) {
-  for (size_t i = 0; i < gathering->binding_count; i++) {
-    if (gathering->bindings[i].symbol == symbol) return &gathering->bindings[i];
-  }
-  return NULL;
+  return symbol < WEFT_DIM_UNKNOWN ? &gathering->bindings[WEFT_DIM_UNKNOWN - 1 - symbol] : NULL;
 }
 
 // Lists the symbols of the inputs, with no size yet.
 static void list_symbols(gathering_t *gathering) {
+  while (weft_graph_symbol_name(gathering->graph, WEFT_DIM_UNKNOWN - 1 - (int64_t)gathering->binding_count))
+    gathering->binding_count++;
+  gathering->bindings = allocate(gathering->binding_count, sizeof(binding_t));
   for (size_t input = 0; input < gathering->inputs->count; input++) {
     weft_type_t type = declared_type(gathering->graph, input);
     for (int axis = 0; axis < type.rank; axis++) {
-      if (type.dims[axis] >= WEFT_DIM_UNKNOWN || find_binding(gathering, type.dims[axis])) continue;
-      gathering->bindings[gathering->binding_count++] = (binding_t){type.dims[axis], NOT_GIVEN, false};
+      binding_t *binding = find_binding(gathering, type.dims[axis]);
+      if (binding) *binding = (binding_t){type.dims[axis], NOT_GIVEN, false};
     }
   }
 }
@@ -60,6 +96,7 @@ static bool apply_dim(gathering_t *gathering, const assignment_t *dim) {
   char names[LIST_BYTES] = "";
   for (size_t i = 0; i < gathering->binding_count; i++) {
     binding_t *binding = &gathering->bindings[i];
+    if (!binding->symbol) continue;
     const char *name = weft_graph_symbol_name(gathering->graph, binding->symbol);
     if (strcmp(name, dim->name) == 0) {
       *binding = (binding_t){binding->symbol, dim->shape.dims[0], true};
@@ -96,7 +133,7 @@ static bool claim(gathering_t *gathering, size_t input, const weft_type_t *type)
 
 static bool apply_shape(gathering_t *gathering, const assignment_t *shape) {
   size_t input;
-  if (!find_input(gathering->graph, shape->name, &input)) return false;
+  if (!find_input(gathering, shape->name, &input)) return false;
   weft_type_t type = shape->shape;
   type.dtype = declared_type(gathering->graph, input).dtype;
   return claim(gathering, input, &type);
@@ -104,61 +141,36 @@ static bool apply_shape(gathering_t *gathering, const assignment_t *shape) {
 
 // Inputs from files
 
-// NumPy's defaults are float64 and int64, and it has no bf16.
-static bool is_convertible(weft_dtype_t given, weft_dtype_t declared) {
-  if (given == declared) return false;
-  if (weft_dtype_is_float(declared)) return given == WEFT_F64 || (given == WEFT_F32 && declared == WEFT_BF16);
-  return given == WEFT_I64;
-}
-
-static bool holds(weft_dtype_t dtype, int64_t number) {
-  static const struct {
-    int64_t least, most;
-  } ranges[] = {
-      [WEFT_I8] = {INT8_MIN, INT8_MAX},    [WEFT_I16] = {INT16_MIN, INT16_MAX},
-      [WEFT_I32] = {INT32_MIN, INT32_MAX}, [WEFT_U8] = {0, UINT8_MAX},
-      [WEFT_U16] = {0, UINT16_MAX},        [WEFT_U32] = {0, UINT32_MAX},
-      [WEFT_U64] = {0, INT64_MAX},         [WEFT_BOOL] = {0, 1},
-  };
-  return number >= ranges[dtype].least && number <= ranges[dtype].most;
-}
-
-// In place, which is safe because no element grows.
-static bool convert(const char *name, weft_tensor_t *tensor, weft_dtype_t dtype) {
-  const weft_tensor_t given = *tensor;
-  size_t size = weft_dtype_size(dtype);
-  tensor->type.dtype = dtype;
-  for (int64_t i = 0, count = weft_type_count(&given.type); i < count; i++) {
-    if (weft_dtype_is_float(dtype)) {
-      weft_tensor_set(tensor, i, weft_tensor_get(&given, i));
-      continue;
-    }
-    int64_t number = ((const int64_t *)given.data)[i];
-    if (!holds(dtype, number)) {
-      return fail("input \"%s\" must be %s, which cannot hold the %" PRId64 " at index %" PRId64 " of the i64 given",
-                  name, weft_dtype_name(dtype), number, i);
-    }
-    memcpy((char *)tensor->data + i * size, &number, size);
-  }
-  notice("input \"%s\" was converted from %s to %s", name, weft_dtype_name(given.type.dtype), weft_dtype_name(dtype));
-  return true;
+static bool convert(gathering_t *gathering, size_t input, weft_dtype_t dtype) {
+  weft_tensor_t *tensor = &gathering->inputs->tensors[input];
+  weft_tensor_t converted = *tensor;
+  converted.type.dtype = dtype;
+  converted.data = allocate(weft_type_bytes(&converted.type), 1);
+  weft_label_t subject;
+  snprintf(subject.text, sizeof subject.text, "input \"%.200s\"", weft_graph_input_name(gathering->graph, input));
+  bool survives = convert_elements(subject.text, tensor, &converted);
+  if (survives)
+    notice("%s was converted from %s to %s", subject.text, weft_dtype_name(tensor->type.dtype), weft_dtype_name(dtype));
+  weft_tensor_free(tensor);
+  *tensor = converted;
+  gathering->inputs->from_library[input] = false;
+  return survives;
 }
 
 static bool apply_file(gathering_t *gathering, const assignment_t *file) {
   size_t input;
+  const char *path = file->path;
   weft_tensor_t loaded;
-  if (!find_input(gathering->graph, file->name, &input) || !succeeded(weft_tensor_load(file->path, &loaded)))
-    return false;
+  bool is_found = file->name ? find_input(gathering, file->name, &input) : split_input(gathering, path, &input, &path);
+  if (!is_found || !succeeded(weft_tensor_load(path, &loaded))) return false;
   if (!claim(gathering, input, &loaded.type)) {
     weft_tensor_free(&loaded);
     return false;
   }
-  weft_tensor_t *tensor = &gathering->inputs->tensors[input];
-  *tensor = loaded;
+  gathering->inputs->tensors[input] = loaded;
   gathering->inputs->from_library[input] = true;
   weft_dtype_t declared = declared_type(gathering->graph, input).dtype;
-  return !is_convertible(loaded.type.dtype, declared) ||
-         convert(weft_graph_input_name(gathering->graph, input), tensor, declared);
+  return !declared || loaded.type.dtype == declared || convert(gathering, input, declared);
 }
 
 // Generated inputs
@@ -197,14 +209,15 @@ static bool generate_input(gathering_t *gathering, size_t input) {
   if (type.rank == WEFT_RANK_UNKNOWN) return fail("input \"%s\" declares no shape: give --input or --shape", name);
   if (weft_type_count(&type) < 0)
     return fail("input \"%s\" is too large as %s", name, weft_type_label(NULL, &type).text);
-  *tensor = generate_tensor(type, 1, (unsigned)input);
+  bool needs_data = !gathering->needs_data || gathering->needs_data[input];
+  *tensor = needs_data ? generate_tensor(type, 1, (unsigned)input) : (weft_tensor_t){type, NULL};
   return true;
 }
 
 static bool generate_the_rest(gathering_t *gathering, bool allowed, bool values_matter) {
   char missing[LIST_BYTES] = "";
   for (size_t input = 0; input < gathering->inputs->count; input++) {
-    if (gathering->inputs->from_library[input]) continue;
+    if (gathering->inputs->tensors[input].data) continue;
     append_to_list(missing, weft_graph_input_name(gathering->graph, input));
     if (allowed && !generate_input(gathering, input)) return false;
   }
@@ -224,14 +237,19 @@ static bool apply_all(gathering_t *gathering, assignments_t list, bool (*apply)(
 bool gather_inputs(const command_t *command, const weft_graph_t *graph, input_use_t use, inputs_t *out_inputs) {
   size_t count = weft_graph_input_count(graph);
   *out_inputs = (inputs_t){allocate(count, sizeof(weft_tensor_t)), count, allocate(count, sizeof(bool))};
-  binding_t *bindings = allocate(count * WEFT_MAX_RANK, sizeof(binding_t));
-  gathering_t gathering = {.graph = graph, .inputs = out_inputs, .bindings = bindings};
+  bool *decides = use == INPUTS_FOR_PLANNING ? allocate(count, sizeof(bool)) : NULL;
+  gathering_t gathering = {graph, out_inputs, allocate(count, sizeof(named_input_t)), .needs_data = decides};
+  for (size_t i = 0; i < count; i++) gathering.by_name[i] = (named_input_t){weft_graph_input_name(graph, i), i};
+  qsort(gathering.by_name, count, sizeof(named_input_t), compare_names);
   list_symbols(&gathering);
   bool gathered =
+      (!decides || succeeded(weft_graph_find_shape_inputs(graph, decides))) &&
       apply_all(&gathering, command->dims, apply_dim) && apply_all(&gathering, command->shapes, apply_shape) &&
       apply_all(&gathering, command->inputs, apply_file) &&
-      generate_the_rest(&gathering, use != INPUTS_FOR_RESULTS || !command->inputs.count, use != INPUTS_UNANNOUNCED);
-  free(bindings);
+      generate_the_rest(&gathering, use != INPUTS_FOR_RESULTS || !command->inputs.count, use < INPUTS_UNANNOUNCED);
+  free(gathering.bindings);
+  free(gathering.by_name);
+  free(decides);
   return gathered;
 }
 

@@ -12,7 +12,8 @@ typedef struct inputs {
 typedef enum input_use {
   INPUTS_FOR_RESULTS,  // Once one input is given, all must be.
   INPUTS_FOR_TIMING,
-  INPUTS_UNANNOUNCED,  // Their values are of no concern to the user.
+  INPUTS_UNANNOUNCED,   // Their values are of no concern to the user.
+  INPUTS_FOR_PLANNING,  // Nor is there data for any that decides no shape.
 } input_use_t;
 
 // Free the inputs whatever the result.

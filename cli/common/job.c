@@ -1,6 +1,7 @@
 // Loading and compiling.
 #include "common/job.h"
 
+#include <string.h>
 #include <time.h>
 
 double seconds_now(void) {
@@ -19,6 +20,27 @@ static bool load_weights(weft_graph_t *graph, const char *path) {
   return false;
 }
 
+static bool check_nothing_is_unset(const weft_graph_t *graph) {
+  char names[LIST_BYTES] = "";
+  for (weft_value_t value = 1; value <= weft_graph_value_count(graph); value++) {
+    const char *name = weft_value_name(graph, value);
+    if (weft_value_is_unset(graph, value)) append_to_list(names, name ? name : "?");
+  }
+  return !*names || fail("--weights leaves out parameters that have no initialiser: %s", names);
+}
+
+// A node with no name goes by its id, as "#7".
+static bool set_node_precision(weft_graph_t *graph, const assignment_t *given) {
+  bool is_found = false;
+  for (weft_node_t node = 1; node <= weft_graph_node_count(graph); node++) {
+    const char *name = weft_node_name(graph, node);
+    if (strcmp(name ? name : weft_node_display_name(graph, node).text, given->name) != 0) continue;
+    weft_node_set_metadata(graph, node, WEFT_PRECISION_KEY, given->path);
+    is_found = true;
+  }
+  return is_found || fail("the model has no node \"%s\"; weft inspect lists them", given->name);
+}
+
 bool load_model(job_t *job, const command_t *command) {
   weft_load_options_t options = WEFT_LOAD_OPTIONS_INIT;
   options.context = command->context;
@@ -31,7 +53,9 @@ bool load_model(job_t *job, const command_t *command) {
   bool loaded = succeeded(weft_graph_load(command->model, &options, &job->loaded));
   job->graph = job->loaded;
   for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->loaded, command->weights[i]);
-  return loaded;
+  for (size_t i = 0; loaded && i < command->precisions.count; i++)
+    loaded = set_node_precision(job->loaded, &command->precisions.items[i]);
+  return loaded && (!command->weights_count || check_nothing_is_unset(job->graph));
 }
 
 weft_status_t set_inputs(const job_t *job, weft_session_t *session) {

@@ -45,7 +45,7 @@ static bool parse_device(command_t *command, const char *text) {
 static bool parse_precision(command_t *command, const char *text) {
   int precision = find_word(precision_names, text);
   if (precision >= 0) command->engine.precision = (weft_precision_t)precision;
-  command->has_precision = true;
+
   return precision >= 0;
 }
 
@@ -74,10 +74,16 @@ static char *copy_name(const char *start, const char *end) {
 }
 
 static bool parse_input(command_t *command, const char *text) {
-  const char *equals = strchr(text, '=');
-  if (equals == text || !*(equals ? equals + 1 : text)) return false;
-  command->inputs.items[command->inputs.count++] =
-      equals ? (assignment_t){.name = copy_name(text, equals), .path = equals + 1} : (assignment_t){.path = text};
+  command->inputs.items[command->inputs.count++] = (assignment_t){.path = text};
+  return *text && *text != '=' && text[strlen(text) - 1] != '=';
+}
+
+static bool parse_node_precision(command_t *command, const char *text) {
+  const char *equals = strrchr(text, '=');
+  if (!equals || equals == text || find_word((const char *[]){"fp32", "fp16", "bf16", "model", NULL}, equals + 1) < 0)
+    return false;
+  command->precisions.items[command->precisions.count++] =
+      (assignment_t){.name = copy_name(text, equals), .path = equals + 1};
   return true;
 }
 
@@ -232,6 +238,7 @@ static const struct option_entry {
     {"target", OPTIONS_TRAIN, "what each row should give: classes or values", "FILE", parse_target, 0},
     {"output", OPTIONS_TRAIN, "the trained model, which is also the checkpoint", "OUT.weft", parse_destination, 0},
     {"resume", OPTIONS_TRAIN, "go on from OUT.weft if it exists", FLAG(resume)},
+    {"overwrite", OPTIONS_TRAIN, "start afresh, and replace OUT.weft if it exists", FLAG(overwrite)},
     {"epochs", OPTIONS_SETTING, "passes over the data, in all (default: 10)", "N", is_count, 0},
     {"batch-size", OPTIONS_SETTING, "rows a step (default: 32)", "N", is_count, 0},
     {"seed", OPTIONS_SETTING, "for initialisers, shuffling and dropout (default: 0)", "N", parse_seed, 0},
@@ -258,7 +265,7 @@ static const struct option_entry {
     {"warmup", OPTIONS_BENCH, "untimed runs first (default: up to 50, or 1 s)", "N", parse_warmup, 0},
     {"sessions", OPTIONS_BENCH, "requests in flight, a thread each: 1 to 256", "N", parse_sessions, 0},
     {"transfers", OPTIONS_BENCH, "count the copies from and to the host", FLAG(transfers)},
-    {"iterations", OPTIONS_PROFILE, "replays: 1 to 10000 (default: 100, or 3 on the CPU)", "N", parse_replays, 0},
+    {"iterations", OPTIONS_PROFILE, "replays: 1 to 10000 (default: 100, or 20 on the CPU)", "N", parse_replays, 0},
     {"trace", OPTIONS_PROFILE, "write a timeline that Perfetto opens", "FILE", parse_trace, 0},
     {"save-costs", OPTIONS_PROFILE, "save the model with the times as cost hints", "OUT.weft", parse_destination, 0},
     {"plan", OPTIONS_INSPECT, "show steps, lanes, critical path and memory; needs no GPU", FLAG(plan)},
@@ -269,6 +276,8 @@ static const struct option_entry {
     {"shape", OPTIONS_MODEL, "the shape of a generated input; repeatable", "INPUT=2x128", parse_shape, 0},
     {"keep", OPTIONS_MODEL, "make this an output and cut what follows; repeatable", "VALUE", parse_keep, 0},
     {"weights", OPTIONS_MODEL, "replace weights from a safetensors file; repeatable", "FILE", parse_weights, 0},
+    {"node-precision", OPTIONS_MODEL, "override --precision for a node; repeatable", "NODE=fp32|fp16|bf16",
+     parse_node_precision, 0},
     {"allow-device-code", OPTIONS_MODEL | OPTIONS_VERIFY, "let the kernels in the file run", FLAG(allow_device_code)},
     {"device", OPTIONS_ENGINE | OPTIONS_VERIFY, "auto takes the GPU if there is one", "auto|cuda[:N]|cpu|reference",
      parse_device, 0},
@@ -280,6 +289,50 @@ static const struct option_entry {
     {"cache", OPTIONS_ENGINE | OPTIONS_VERIFY, "where kernels and tuning results are kept", "DIR|off", parse_cache, 0},
     {"no-optimize", OPTIONS_ENGINE, "no fusion or simplification", FLAG(unoptimized)},
 };
+
+_Static_assert(COUNT(options) <= 64, "`given` has a bit for each");
+
+bool was_given(const command_t *command, const char *option) {
+  for (size_t i = 0; i < COUNT(options); i++) {
+    if (command->given >> i & 1 && strcmp(options[i].name, option) == 0) return true;
+  }
+  return false;
+}
+
+bool refuse_options(const command_t *command, const char *names, const char *needs) {
+  for (const char *name = names; *name; name += strspn(name, " ")) {
+    char option[32];
+    size_t length = strcspn(name, " ");
+    snprintf(option, sizeof option, "%.*s", (int)length, name);
+    if (was_given(command, option)) return fail("--%s has no effect without %s", option, needs);
+    name += length;
+  }
+  return true;
+}
+
+// Every option acts, or is refused.
+static bool check_options_act(const verb_t *verb, const command_t *command) {
+  weft_device_t device = command->engine.device;
+  if (command->json && command->dot) return fail("give --json or --dot, not both");
+  if (command->resume && command->overwrite) return fail("give --resume or --overwrite, not both");
+  if (verb->options & OPTIONS_RECORD && !command->record && !refuse_options(command, "record-level blocks", "--record"))
+    return false;
+  if (device != WEFT_DEVICE_AUTO && device != WEFT_DEVICE_CPU &&
+      !refuse_options(command, "threads", "--device cpu or auto"))
+    return false;
+  if (verb->options & OPTIONS_INSPECT) {
+    return refuse_options(command, "threads cache", "a verb that runs the model") &&
+           (command->plan ||
+            refuse_options(command, "input dim shape device precision kernels lanes no-optimize", "--plan"));
+  }
+  if (!(verb->options & OPTIONS_CONVERT)) return true;
+  if (command->tune) return refuse_options(command, "threads", "a verb that runs on the CPU");
+  return refuse_options(command, "dim shape device kernels lanes threads cache no-optimize", "--tune") &&
+         (command->engine.precision != WEFT_PRECISION_TF32 ||
+          fail("--precision tf32 cannot be stored, and has no effect without --tune")) &&
+         (command->engine.precision == WEFT_PRECISION_FP16 ||
+          refuse_options(command, "input", "--tune or --precision fp16"));
+}
 
 static size_t runs_wanted(const verb_t *verb) {
   if (verb->options & OPTIONS_VERIFY) return 1;
@@ -300,6 +353,7 @@ static void show_help(const verb_t *verb) {
 }
 
 static bool apply_option(command_t *command, const struct option_entry *option) {
+  command->given |= (uint64_t)1 << (option - options);
   if (!option->argument) {
     *(bool *)((char *)command + option->flag) = true;
     return true;
@@ -354,6 +408,7 @@ parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_
       .inputs.items = allocate(argc, sizeof(assignment_t)),
       .dims.items = allocate(argc, sizeof(assignment_t)),
       .shapes.items = allocate(argc, sizeof(assignment_t)),
+      .precisions.items = allocate(argc, sizeof(assignment_t)),
       .keep = (const char **)allocate(argc, sizeof(char *)),
       .weights = (const char **)allocate(argc, sizeof(char *)),
       .settings = allocate(argc, sizeof(setting_t)),
@@ -364,15 +419,7 @@ parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_
   };
   parse_result_t result = parse_options(verb, argc, argv, out_command);
   if (result != PARSED) return result;
-  if (out_command->json && out_command->dot) {
-    print_failure("give --json or --dot, not both");
-    return WRONG_USAGE;
-  }
-  if (verb->options & OPTIONS_RECORD && !out_command->record &&
-      (out_command->recording.level || out_command->recording.block_folder)) {
-    print_failure("--record-level and --blocks need --record");
-    return WRONG_USAGE;
-  }
+  if (!check_options_act(verb, out_command)) return WRONG_USAGE;
   out_command->engine.unoptimized = out_command->unoptimized;
   for (int i = optind; i < argc; i++) {
     if (!add_argument(verb, out_command, argv[i])) return WRONG_USAGE;
@@ -406,6 +453,7 @@ void free_command(command_t *command) {
   free_assignments(&command->inputs);
   free_assignments(&command->dims);
   free_assignments(&command->shapes);
+  free_assignments(&command->precisions);
   free((void *)command->keep);
   free((void *)command->weights);
   free(command->settings);

@@ -23,8 +23,8 @@ typedef enum option_group {
 
 // The argument of --input, --dim or --shape.
 typedef struct assignment {
-  char *name;         // NULL for an --input with none.
-  const char *path;   // Of --input.
+  char *name;         // NULL for an --input, as only the model can tell where its name ends.
+  const char *path;   // Of --input: NAME=FILE or FILE. With a name, just the file. Of --node-precision: the word.
   weft_type_t shape;  // Of --shape, and of --dim as one dimension.
 } assignment_t;
 
@@ -44,7 +44,7 @@ typedef struct command {
   const weft_context_t *context;
   const char *model, *destination;
   weft_engine_options_t engine;
-  assignments_t inputs, dims, shapes;
+  assignments_t inputs, dims, shapes, precisions;
   const char **keep, **weights;
   size_t keep_count, weights_count;
   setting_t *settings;
@@ -57,7 +57,8 @@ typedef struct command {
   double tolerance;
   int64_t iterations, warmup;  // May be NOT_GIVEN.
   int64_t sessions, seed;
-  bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, has_precision, for_training;
+  bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, overwrite, for_training;
+  uint64_t given;  // A bit for each option in the table.
 } command_t;
 
 struct job;
@@ -81,6 +82,11 @@ bool parse_number(const char *text, int64_t least, int64_t most, int64_t *out_nu
 
 // The place of `word` in a list that ends with NULL, or -1.
 int find_word(const char *const *words, const char *word);
+
+bool was_given(const command_t *command, const char *option);
+
+// Fails if one of some options, with spaces between them, was given: it would not act without what it `needs`.
+bool refuse_options(const command_t *command, const char *names, const char *needs);
 
 typedef enum parse_result { PARSED, HELP_SHOWN, WRONG_USAGE } parse_result_t;
 

@@ -6,14 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/conversion.h"
 #include "train/fingerprint.h"
 
 // Reading
 
-static bool has_file(const command_t *command, const char *input) {
+static bool has_file(const job_t *job, const command_t *command, const char *input) {
+  size_t length = strlen(input);
   for (size_t i = 0; i < command->inputs.count; i++) {
-    const char *name = command->inputs.items[i].name;
-    if (!name || strcmp(name, input) == 0) return true;
+    const char *text = command->inputs.items[i].path;
+    if (weft_graph_input_count(job->graph) == 1 || (strncmp(text, input, length) == 0 && text[length] == '='))
+      return true;
   }
   return false;
 }
@@ -21,7 +24,7 @@ static bool has_file(const command_t *command, const char *input) {
 static bool gather_with_target(job_t *job, const command_t *command) {
   size_t input = 0;
   size_t count = weft_graph_input_count(job->graph);
-  while (input < count && has_file(command, weft_graph_input_name(job->graph, input))) input++;
+  while (input < count && has_file(job, command, weft_graph_input_name(job->graph, input))) input++;
   if (input == count) return fail("the model's output is its loss, and it has no input left for --target");
   command_t longer = *command;
   longer.inputs.items = allocate(++longer.inputs.count, sizeof(assignment_t));
@@ -118,8 +121,7 @@ bool add_targets(dataset_t *dataset, const weft_graph_t *step, const weft_type_t
   all.data = given->data;
   if (all.type.dtype != given->type.dtype) {
     all.data = dataset->converted_targets = allocate(weft_type_bytes(&all.type), 1);
-    for (int64_t i = 0, count = weft_type_count(&all.type); i < count; i++)
-      weft_tensor_set(&all, i, weft_tensor_get(given, i));
+    if (!convert_elements("the targets", given, &all)) return false;
   }
   dataset->columns[dataset->column_count++] = (column_t){WEFT_TARGET, all, true, NULL};
   return true;

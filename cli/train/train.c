@@ -36,19 +36,19 @@ static bool stop(training_t *training) {
   return false;
 }
 
-// A model that fixes its batch size has its last batch filled up.
-static int64_t epoch_rows(const training_t *training) {
-  return training->dataset.fixed_batch_size ? training->batches * training->batch_size : training->dataset.rows;
-}
-
 static bool take_step(training_t *training) {
   weft_session_t *session = weft_trainer_session(training->trainer);
   int64_t first = training->steps % training->batches * training->batch_size;
-  int64_t left = epoch_rows(training) - first;
+  int64_t left = training->epoch_rows - first;
   int64_t count = left < training->batch_size ? left : training->batch_size;
   bool records = training->command->record && (training->steps + 1) / training->batches == training->epochs;
   weft_tensor_t output;
-  if (!set_batch(&training->dataset, first, count, training->batch_size, session) ||
+  bool counts_rows = training->options.counts_rows;
+  if (counts_rows &&
+      !succeeded(weft_session_set_input(session, WEFT_ROWS, &(weft_tensor_t){{.dtype = WEFT_I64}, &count})))
+    return false;
+  if (!set_batch(&training->dataset, first, counts_rows ? training->batch_size : count, training->batch_size,
+                 session) ||
       !launch(session, training->command, records, &training->root) ||
       !succeeded(weft_session_output(session, 0, &output))) {
     return false;
@@ -80,7 +80,7 @@ static bool run_epoch(training_t *training, int64_t epoch) {
     progress("epoch %" PRId64 "/%" PRId64 "  batch %" PRId64 "/%" PRId64 "  loss %.6g", epoch, training->epochs, done,
              training->batches, training->loss_sum / (double)(done * training->batch_size));
   }
-  double loss = training->loss_sum / (double)epoch_rows(training);
+  double loss = training->loss_sum / (double)training->epoch_rows;
   double seconds = seconds_now() - start;
   training->loss_sum = 0;
   bool must_save = epoch == training->epochs || !training->saved_steps;

@@ -14,6 +14,7 @@ typedef struct training {
   weft_engine_options_t engine;
   weft_type_t output;                   // Of the value that the loss takes.
   int64_t epochs, batch_size, batches;  // The last is for each epoch.
+  int64_t epoch_rows;
 
   weft_trainer_t *trainer;
   int64_t steps;    // So far, over all epochs.
@@ -28,7 +29,7 @@ typedef struct training {
 // Reads the data, and settles everything from `options` to `batches`: by the command, else the model, else a default.
 bool settle_training(training_t *training);
 
-// Fails if the output cannot be written, or is a file that the command reads.
+// Fails if the output cannot be written, or exists and is neither to be resumed nor overwritten.
 bool check_destination(const command_t *command);
 
 // Makes the trainer: from the output, if the command resumes and there is one, and else afresh.

@@ -32,12 +32,6 @@ static weft_label_t hash_label(uint64_t hash) {
 
 // Guarding
 
-static bool is_other_file(const struct stat *output, const char *path, const char *role) {
-  struct stat found;
-  return !path || stat(path, &found) != 0 || found.st_dev != output->st_dev || found.st_ino != output->st_ino ||
-         fail("--output would replace %s, %s; give another file", role, path);
-}
-
 static bool has_writable_folder(const char *file) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s", file);
@@ -51,13 +45,8 @@ bool check_destination(const command_t *command) {
   if (stat(command->destination, &output) != 0)
     return errno == ENOENT || fail("cannot write %s: %s", command->destination, strerror(errno));
   if (S_ISDIR(output.st_mode)) return fail("cannot write %s: %s", command->destination, strerror(EISDIR));
-  bool is_free =
-      is_other_file(&output, command->model, "the model") && is_other_file(&output, command->target, "the targets");
-  for (size_t i = 0; is_free && i < command->inputs.count; i++)
-    is_free = is_other_file(&output, command->inputs.items[i].path, "an input");
-  for (size_t i = 0; is_free && i < command->weights_count; i++)
-    is_free = is_other_file(&output, command->weights[i], "the weights");
-  return is_free;
+  return command->resume || command->overwrite ||
+         fail("%s exists: --resume goes on from it, and --overwrite replaces it", command->destination);
 }
 
 // Resuming
@@ -67,7 +56,11 @@ static bool has_entry(const weft_graph_t *checkpoint, const char *key, const cha
   return found && strcmp(found, value) == 0;
 }
 
-// The option in which two runs differ, or NULL.
+static bool has_usual_decay(const weft_training_options_t *options) {
+  return options->weight_decay == (options->optimizer == WEFT_OPTIMIZER_ADAMW ? WEFT_ADAMW_DECAY : 0);
+}
+
+// The option in which a checkpoint's run and this one differ, or NULL.
 static const char *other_option(const weft_training_options_t *a, const weft_training_options_t *b) {
   const struct {
     const char *name;
@@ -81,7 +74,8 @@ static const char *other_option(const weft_training_options_t *a, const weft_tra
       {"--beta1", a->beta1 == b->beta1},
       {"--beta2", a->beta2 == b->beta2},
       {"--epsilon", a->epsilon == b->epsilon},
-      {"--weight-decay", a->weight_decay == b->weight_decay},
+      {"--weight-decay",
+       a->weight_decay == b->weight_decay || (b->weight_decay == WEFT_USUAL_DECAY && has_usual_decay(a))},
       {"--max-gradient-norm", a->max_gradient_norm == b->max_gradient_norm},
       {"--accumulation-steps", a->accumulation_steps == b->accumulation_steps},
       {"--schedule", a->schedule == b->schedule},
@@ -100,13 +94,12 @@ static bool check_same_run(const training_t *training, const weft_graph_t *check
   weft_training_options_t before = WEFT_TRAINING_OPTIONS_INIT;
   if (!succeeded(weft_training_options_read(checkpoint, &before))) return false;
   if (!has_entry(checkpoint, DATA_HASH, training->data_hash.text))
-    return fail("cannot resume: %s was trained on other data; leave out --resume to replace it", path);
+    return fail("cannot resume: %s was trained on other data; --overwrite replaces it", path);
   const char *other = other_option(&before, &training->options);
   if (!other && !has_entry(checkpoint, BATCH_SIZE, number_label(training->batch_size).text)) other = "--batch-size";
   if (!other && !has_entry(checkpoint, PRECISION, precision_names[training->engine.precision])) other = "--precision";
   if (!other && !has_entry(checkpoint, MODEL_HASH, training->model_hash.text)) other = "model";
-  if (other)
-    return fail("cannot resume: %s was trained with another %s; leave out --resume to replace it", path, other);
+  if (other) return fail("cannot resume: %s was trained with another %s; --overwrite replaces it", path, other);
   if (before.schedule == WEFT_SCHEDULE_COSINE && before.total_steps != training->options.total_steps)
     notice("the cosine schedule still ends after %" PRIu64 " updates, as when the run began", before.total_steps);
   return true;
@@ -119,6 +112,7 @@ static bool resume(training_t *training) {
   weft_graph_t *checkpoint;
   if (weft_graph_load(training->command->destination, &options, &checkpoint) != WEFT_OK)
     return fail("cannot resume: %s", weft_last_error());
+  weft_graph_set_metadata(checkpoint, "training.counts_rows", training->options.counts_rows ? "1" : "0");
   uint64_t steps = 0;
   bool resumed = check_same_run(training, checkpoint) &&
                  succeeded(weft_trainer_resume(checkpoint, &training->engine, &training->trainer)) &&

@@ -6,7 +6,6 @@
 #include "train/train.h"
 
 enum { DEFAULT_EPOCHS = 10, DEFAULT_BATCH_SIZE = 32 };
-static const double default_adamw_decay = 0.01;
 
 // --learning-rate is "training.learning_rate".
 static void apply_setting(weft_graph_t *graph, setting_t setting) {
@@ -14,13 +13,6 @@ static void apply_setting(weft_graph_t *graph, setting_t setting) {
   snprintf(key.text, sizeof key.text, "training.%s", setting.option);
   for (char *dash; (dash = strchr(key.text, '-'));) *dash = '_';
   weft_graph_set_metadata(graph, key.text, setting.text);
-}
-
-static bool is_given(const command_t *command, const char *option) {
-  for (size_t i = 0; i < command->setting_count; i++) {
-    if (strcmp(command->settings[i].option, option) == 0) return true;
-  }
-  return false;
 }
 
 // Leaves the number as it is if there is no such entry.
@@ -35,7 +27,7 @@ static void settle_precision(training_t *training) {
   static const weft_precision_t others[] = {WEFT_PRECISION_MODEL, WEFT_PRECISION_MODEL, WEFT_PRECISION_FP16};
   const char *text = weft_graph_metadata(training->settings, "training.precision");
   training->engine = training->command->engine;
-  if (!text || training->command->has_precision) return;
+  if (!text || was_given(training->command, "precision")) return;
   int precision = find_word(precision_names, text);
   int other = find_word(other_names, text);
   if (precision >= 0 || other >= 0) {
@@ -45,23 +37,38 @@ static void settle_precision(training_t *training) {
   }
 }
 
+// Rows that only fill up a batch can be kept out of the loss, unless the model itself mixes them with the others.
+static bool can_leave_out_rows(const training_t *training) {
+  for (weft_node_t node = 1; node <= weft_graph_node_count(training->settings); node++) {
+    if (strcmp(weft_node_op(training->settings, node), "batch_norm") == 0) return false;
+  }
+  return training->options.loss != WEFT_LOSS_OUTPUT ||
+         (training->output.rank > 0 && training->output.dims[0] == training->dataset.fixed_batch_size);
+}
+
 static bool settle_batches(training_t *training) {
   int64_t rows = training->dataset.rows;
   int64_t fixed = training->dataset.fixed_batch_size;
   int64_t size = fixed ? fixed : DEFAULT_BATCH_SIZE;
   if (!read_count(training->settings, "training.batch_size", &size)) return false;
   if (fixed && size != fixed) {
-    if (is_given(training->command, "batch-size"))
+    if (was_given(training->command, "batch-size"))
       return fail("the model's inputs fix the batch size at %" PRId64 ", so it cannot be %" PRId64, fixed, size);
     notice("the model's inputs fix the batch size at %" PRId64 ", so its batch_size is passed over", fixed);
   }
-  if (fixed && rows % fixed) {
-    notice("the model's inputs fix the batch size at %" PRId64 ", so each epoch's last batch repeats %" PRId64 " rows",
-           fixed, fixed - rows % fixed);
-  }
   if (size > rows) size = rows;
   training->batch_size = fixed ? fixed : size;
-  training->batches = (rows + training->batch_size - 1) / training->batch_size;
+  training->epoch_rows = rows;
+  bool is_ragged = fixed && rows % fixed;
+  training->options.counts_rows = is_ragged && can_leave_out_rows(training);
+  if (is_ragged && !training->options.counts_rows) {
+    if (rows < fixed)
+      return fail("the model needs whole batches of %" PRId64 " rows, and there are only %" PRId64, fixed, rows);
+    notice("the model needs whole batches of %" PRId64 " rows, so each epoch leaves out another %" PRId64, fixed,
+           rows % fixed);
+    training->epoch_rows -= rows % fixed;
+  }
+  training->batches = (training->epoch_rows + training->batch_size - 1) / training->batch_size;
   return true;
 }
 
@@ -82,6 +89,14 @@ static void note_softmax(const weft_graph_t *graph, weft_value_t output) {
          scores ? scores : "VALUE");
 }
 
+static bool check_settings_act(const command_t *command, const weft_training_options_t *options) {
+  bool is_sgd = options->optimizer == WEFT_OPTIMIZER_SGD;
+  return (is_sgd || refuse_options(command, "momentum", "--optimizer sgd")) &&
+         (!is_sgd || refuse_options(command, "beta1 beta2 epsilon", "--optimizer adam or adamw")) &&
+         (options->schedule == WEFT_SCHEDULE_COSINE ||
+          refuse_options(command, "min-learning-rate", "--schedule cosine"));
+}
+
 // The model itself is left alone, so the order and spelling of the options leave no trace in the output.
 static bool read_options(training_t *training) {
   const command_t *command = training->command;
@@ -90,11 +105,10 @@ static bool read_options(training_t *training) {
   weft_training_options_t options = WEFT_TRAINING_OPTIONS_INIT;
   options.optimizer = WEFT_OPTIMIZER_ADAM;
   if (!succeeded(weft_training_options_read(training->settings, &options))) return false;
-  if (options.optimizer == WEFT_OPTIMIZER_ADAMW && !weft_graph_metadata(training->settings, "training.weight_decay"))
-    options.weight_decay = default_adamw_decay;
+
   if (command->keep_count) options.output = NULL;
   training->options = options;
-  return true;
+  return check_settings_act(command, &options);
 }
 
 bool settle_training(training_t *training) {
@@ -106,7 +120,7 @@ bool settle_training(training_t *training) {
   // A model that computes its own loss may name that loss's kind too.
   weft_value_t output = trained_output(graph, options->output);
   training->output = weft_value_type(graph, output);
-  if (training->output.rank == 0 && training->output.dtype && !is_given(command, "loss"))
+  if (training->output.rank == 0 && training->output.dtype && !was_given(command, "loss"))
     options->loss = WEFT_LOSS_OUTPUT;
   if (!read_dataset(training->job, command, options->loss == WEFT_LOSS_OUTPUT, &training->dataset)) return false;
   if (options->loss != WEFT_LOSS_OUTPUT && !weft_graph_metadata(graph, "training.loss"))

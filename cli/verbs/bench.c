@@ -20,6 +20,8 @@ static const limit_t device_timing = {200, 1};
 
 typedef struct worker {
   weft_session_t *session;
+  const weft_input_t *request;  // Where values decide shapes, each run must find those. Else NULL.
+  size_t input_count;
   void **outputs;  // Host memory, with --transfers.
   pthread_t thread;
   limit_t limit;
@@ -49,6 +51,7 @@ static double percentile(double *samples, size_t count, size_t percent) {
 }
 
 static weft_status_t run_once(const worker_t *worker) {
+  if (worker->request) return weft_session_infer(worker->session, worker->request, worker->input_count);
   weft_status_t status = weft_session_launch(worker->session, NULL);
   return status == WEFT_OK ? weft_session_wait(worker->session) : status;
 }
@@ -144,10 +147,25 @@ static void close_worker(worker_t *worker) {
   free(worker->outputs);
 }
 
+// NULL if no input's values decide a shape.
+static weft_input_t *whole_request(const job_t *job) {
+  size_t count = job->inputs.count;
+  bool *decides = allocate(count, sizeof *decides);
+  bool is_needed = weft_graph_find_shape_inputs(job->graph, decides) != WEFT_OK || memchr(decides, true, count);
+  free(decides);
+  weft_input_t *request = is_needed ? allocate(count, sizeof *request) : NULL;
+  for (size_t i = 0; request && i < count; i++)
+    request[i] = (weft_input_t){weft_graph_input_name(job->graph, i), job->inputs.tensors[i]};
+  if (request) notice("the inputs' values decide shapes, so each run also copies the inputs and finds the shapes");
+  return request;
+}
+
 static bool measure(const job_t *job, const command_t *command, report_t *out_report) {
   *out_report = (report_t){.gpu_us = NAN};
   size_t count = (size_t)command->sessions;
   worker_t *workers = allocate(count, sizeof *workers);
+  weft_input_t *request = whole_request(job);
+  for (size_t i = 0; i < count; i++) workers[i] = (worker_t){.request = request, .input_count = job->inputs.count};
   bool ready = true;
   for (size_t i = 0; ready && i < count; i++) ready = open_worker(job, command->transfers, &workers[i]);
   if (ready) progress("timing");
@@ -156,6 +174,7 @@ static bool measure(const job_t *job, const command_t *command, report_t *out_re
                   time_on_device(job, out_report);
   for (size_t i = 0; i < count; i++) close_worker(&workers[i]);
   free(workers);
+  free(request);
   return measured;
 }
 

@@ -90,7 +90,7 @@ static bool inspect_as_dot(const job_t *job, const weft_plan_t *plan) {
 }
 
 static bool make_plan(job_t *job, const command_t *command, weft_plan_t **out_plan) {
-  if (!gather_inputs(command, job->graph, INPUTS_UNANNOUNCED, &job->inputs)) return false;
+  if (!gather_inputs(command, job->graph, INPUTS_FOR_PLANNING, &job->inputs)) return false;
   progress("planning");
   return succeeded(weft_plan_create(job->graph, &command->engine, job->inputs.tensors, out_plan));
 }

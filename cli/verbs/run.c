@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/job.h"
+#include "common/outputs.h"
 
 enum { SHOWN_ELEMENTS = 8 };
 
@@ -22,10 +23,21 @@ static bool make_directory(const char *path) {
   return true;
 }
 
-static bool save_output(const char *directory, size_t index, const weft_tensor_t *tensor) {
-  char path[PATH_MAX + 32];
-  snprintf(path, sizeof path, "%s/output_%zu.npy", directory, index);
-  return succeeded(weft_tensor_save(path, tensor));
+typedef struct output_path {
+  char text[PATH_MAX + 32];
+} output_path_t;
+
+static output_path_t output_path(const command_t *command, size_t index) {
+  output_path_t path;
+  snprintf(path.text, sizeof path.text, "%s/output_%zu.npy", command->output_directory, index);
+  return path;
+}
+
+static bool prepare_directory(const job_t *job, const command_t *command) {
+  for (size_t i = 0; i < weft_graph_output_count(job->graph); i++) {
+    if (!check_output(command, "--output-dir", output_path(command, i).text)) return false;
+  }
+  return make_directory(command->output_directory);
 }
 
 static void print_statistics(const weft_tensor_t *tensor, int64_t count) {
@@ -70,7 +82,7 @@ static void print_summary(size_t index, const char *name, const weft_tensor_t *t
 static bool run_job(job_t *job, const command_t *command) {
   const char *directory = command->output_directory;
   if (!load_model(job, command) || !gather_inputs(command, job->graph, INPUTS_FOR_RESULTS, &job->inputs) ||
-      (directory && !make_directory(directory)) || !compile_job(job, command)) {
+      (directory && !prepare_directory(job, command)) || !compile_job(job, command)) {
     return false;
   }
   progress("running");
@@ -79,7 +91,7 @@ static bool run_job(job_t *job, const command_t *command) {
   for (size_t i = 0; i < weft_graph_output_count(job->graph); i++) {
     weft_tensor_t output;
     if (!succeeded(weft_session_output(job->session, i, &output))) return false;
-    if (directory && !save_output(directory, i, &output)) return false;
+    if (directory && !succeeded(weft_tensor_save(output_path(command, i).text, &output))) return false;
     print_summary(i, weft_graph_output_name(job->graph, i), &output);
   }
   print_root(command, &root);

@@ -1,0 +1,59 @@
+// Telling files apart by their identity, whatever their spelling.
+#include "common/outputs.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// Only a regular file can be lost.
+static bool is_same_file(const char *a, const char *b) {
+  struct stat first;
+  struct stat second;
+  return a && b && stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool spares(const char *option, const char *path, const char *role, const char *read) {
+  return !is_same_file(path, read) || fail("%s would replace %s, %s; give another file", option, role, read);
+}
+
+static bool spares_the_data(const command_t *command, const char *option, const char *path) {
+  struct stat facts;
+  if (!path || stat(path, &facts) != 0) return true;
+  bool is_free = spares(option, path, "the targets", command->target);
+  for (size_t i = 0; is_free && i < command->weights_count; i++)
+    is_free = spares(option, path, "the weights", command->weights[i]);
+  // The file of an --input is all of its text, or follows any "=" in it.
+  for (size_t i = 0; is_free && i < command->inputs.count; i++) {
+    const char *text = command->inputs.items[i].path;
+    is_free = spares(option, path, "an input", text);
+    while (is_free && (text = strchr(text, '='))) is_free = spares(option, path, "an input", ++text);
+  }
+  return is_free;
+}
+
+bool check_output(const command_t *command, const char *option, const char *path) {
+  return spares(option, path, "the model", command->model) && spares_the_data(command, option, path);
+}
+
+// Other outputs are known by their extensions, but a trace could be given the name of a model's external data.
+static bool check_trace(const command_t *command) {
+  const char *path = command->trace;
+  if (!check_output(command, "--trace", path)) return false;
+  if (path && command->destination &&
+      (strcmp(path, command->destination) == 0 || is_same_file(path, command->destination)))
+    return fail("--trace and --save-costs both name %s", path);
+  FILE *file = is_same_file(path, path) ? fopen(path, "rbe") : NULL;
+  char start[3] = "";
+  bool is_other = file && fgets(start, sizeof start, file) && strcmp(start, "{\"") != 0;
+  if (file) fclose(file);
+  return !is_other || fail("--trace would replace %s, which is no trace; give another file", path);
+}
+
+// Converting a model, or adding costs to it, may write it over itself, unless --keep would lose a part of it.
+bool check_outputs(const command_t *command) {
+  bool rewrites_model = !command->for_training && !command->keep_count;
+  const char *option = command->for_training ? "--output" : "the output";
+  return (rewrites_model ? spares_the_data : check_output)(command, option, command->destination) &&
+         check_output(command, "--record", command->record) && check_trace(command);
+}

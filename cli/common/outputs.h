@@ -1,0 +1,10 @@
+// Keeping what a command writes away from what it reads.
+#pragma once
+
+#include "common/options.h"
+
+// Fails if writing `path` for `option` would replace a file that the command reads. Accepts NULL.
+bool check_output(const command_t *command, const char *option, const char *path);
+
+// That, for each file that an option names. No two may be the same, either.
+bool check_outputs(const command_t *command);
