@@ -34,6 +34,7 @@ WEFT_API weft_buffer_t weft_graph_raw_buffer(weft_graph_t *graph, const char *na
 
 /**
  * A buffer in the application's memory, which every session of an engine shares. Raw bytes have the type u8[bytes].
+ * Buffers whose memory overlaps are ordered as one.
  *
  * @param name     Required. A saved graph keeps it in place of the address.
  * @param address  Must outlive the launches; on the engine's GPU it must be 256-byte aligned, as cudaMalloc's

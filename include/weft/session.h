@@ -40,9 +40,9 @@ typedef struct weft_input {
 WEFT_API weft_status_t weft_session_infer(weft_session_t *session, const weft_input_t *inputs, size_t count);
 
 /**
- * Copies a host tensor to the device, where it stays the input's value until it is set again. Waits for work in flight.
- * A scalar that kernels take by value is patched into them. Fails, changing nothing, if the name, type or shape is not
- * what the graph declares.
+ * Copies a host tensor to the device, where it stays the input's value until it is set again; so to answer requests,
+ * use weft_session_infer(). Waits for work in flight. A scalar that kernels take by value is patched into them. Fails,
+ * changing nothing, if the name, type or shape is not what the graph declares.
  */
 WEFT_API weft_status_t weft_session_set_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor);
 
@@ -110,7 +110,10 @@ WEFT_API const weft_session_counters_t *weft_session_counters(const weft_session
  */
 WEFT_API weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream);
 
-/** Blocks until the launches so far are done, and reports a fault that one of them met. */
+/**
+ * Blocks until the launches so far are done, and reports a fault that one of them met. If a value that weft narrowed
+ * to fp16 was not finite, it first repeats the last launch on the CPU, to name the node for WEFT_ERROR_OVERFLOW.
+ */
 WEFT_API weft_status_t weft_session_wait(weft_session_t *session);
 
 /** Prepares, launches and waits. */

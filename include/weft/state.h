@@ -4,6 +4,7 @@
  * Within a launch a state is a value like any other, and never changes: it has the contents that the launch began with.
  * Its update says what the next launch will find. Only launches advance it, among them those that time or profile a
  * session, and those of a graph that the session has joined. A graph with states has only the outputs that it declares.
+ * A launch that faults or overflows may still advance it: set or reset it then. A trainer guards its own.
  *
  *     weft_value_t h = weft_graph_state(graph, "h", &(weft_tensor_t){WEFT_TYPE(WEFT_F32, 1, 64), NULL});
  *     weft_update_state(graph, h, weft_tanh(graph, weft_add(graph, x, weft_matmul(graph, h, u))));

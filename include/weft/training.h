@@ -61,8 +61,7 @@ typedef struct weft_trainer weft_trainer_t;
 /** The input that takes the targets. */
 #define WEFT_TARGET "target"
 
-/** With `counts_rows`, an i64 of rank 0: how many of the batch's rows are real. The loss leaves out those after them.
- */
+/** With `counts_rows`, an i64 of rank 0: how many of the batch's rows are real. The loss leaves out the rest. */
 #define WEFT_ROWS "training.rows"
 
 /** The state, one f64 of rank 0, that holds the rate which the schedule starts from. The caller may set it. */
@@ -82,8 +81,10 @@ WEFT_API weft_status_t weft_trainer_create(const weft_graph_t *model, const weft
 /** Accepts NULL. */
 WEFT_API void weft_trainer_destroy(weft_trainer_t *trainer);
 
-/** Set or bind its inputs, and launch it: each launch is a step, and its output 0 is the loss, one f32. A step
- * that meets a bad class or index changes nothing. Belongs to the trainer. */
+/**
+ * Give it each batch with weft_session_infer(), or bind and launch: each launch is a step, and its output 0 is the
+ * loss, one f32. A step that meets a bad class or index changes nothing. Belongs to the trainer.
+ */
 WEFT_API weft_session_t *weft_trainer_session(weft_trainer_t *trainer);
 
 /** The graph of a step. The model's nodes and values have their own ids in it. */
