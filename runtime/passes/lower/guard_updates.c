@@ -1,5 +1,6 @@
 // Makes a launch that fails change none of its guarded states. A GPU goes on past a bad index, so each such update
-// takes its next value only if every index of the launch is in range, and under fp16 if the first output is finite.
+// takes its next value only if every index of the launch is in range, and under fp16 if the first output and
+// the gradients are finite.
 #include <math.h>
 
 #include "runtime/passes/passes.h"
@@ -26,12 +27,15 @@ static weft_status_t guard_analyze(weft_rewrite_t *rewrite) {
   return WEFT_OK;
 }
 
+static bool is_backward(const weft_ir_node_t *node) {
+  return node && node->lineage.blame->op == &weft_op_gradient;
+}
+
 // The backward pass only uses indices that the forward pass has.
 static bool takes_indices(const weft_ir_node_t *node) {
   bool indexes = node->op == &weft_op_gather || node->op == &weft_op_gather_elements ||
                  node->op == &weft_op_gather_nd || node->op == &weft_op_scatter;
-  return indexes && !node->inputs[1]->constant && weft_type_count(&node->inputs[1]->type) &&
-         node->lineage.blame->op != &weft_op_gradient;
+  return indexes && !node->inputs[1]->constant && weft_type_count(&node->inputs[1]->type) && !is_backward(node);
 }
 
 static weft_ir_value_t *sizes_of(weft_graph_t *graph, const weft_ir_node_t *node) {
@@ -51,6 +55,26 @@ static void require(weft_graph_t *graph, state_t *state, weft_ir_value_t *truths
   state->is_sound = state->is_sound ? WEFT_BUILD(graph, and, state->is_sound, truths) : truths;
 }
 
+// One number that is not finite spoils a sum, and a sum is one step.
+static void require_finite(weft_rewrite_t *rewrite, state_t *state, const weft_ir_value_t *value) {
+  weft_graph_t *graph = rewrite->graph;
+  weft_ir_value_t *sum = weft_build_cast(graph, weft_replacement_of(rewrite, value), WEFT_F32);
+  if (value->type.rank > 0) sum = weft_build_reduce(graph, &weft_op_reduce_sum, sum, WEFT_BIT(value->type.rank) - 1);
+  require(graph, state, weft_build_with_number(graph, &weft_op_less, WEFT_BUILD(graph, abs, sum), INFINITY));
+}
+
+// A gradient is what the backward pass hands to other nodes.
+static void require_finite_gradients(weft_rewrite_t *rewrite, state_t *state) {
+  const weft_graph_t *source = rewrite->source;
+  for (size_t n = 0; n < source->nodes.count; n++) {
+    const weft_ir_node_t *node = source->nodes.items[n];
+    for (uint32_t i = 0; rewrite->liveness.is_live[node->id] && !is_backward(node) && i < node->input_count; i++) {
+      const weft_ir_value_t *input = node->inputs[i];
+      if (input && is_backward(input->producer)) require_finite(rewrite, state, input);
+    }
+  }
+}
+
 static void find_soundness(weft_rewrite_t *rewrite, state_t *state) {
   const weft_graph_t *source = rewrite->source;
   weft_graph_t *graph = rewrite->graph;
@@ -65,8 +89,8 @@ static void find_soundness(weft_rewrite_t *rewrite, state_t *state) {
                        WEFT_BUILD(graph, greater_equal, indices, WEFT_BUILD(graph, neg, sizes))));
   }
   if (!source->outputs.count || !weft_graph_narrows_to_fp16(source, rewrite->options)) return;
-  weft_ir_value_t *size = WEFT_BUILD(graph, abs, weft_replacement_of(rewrite, source->outputs.items[0].value));
-  require(graph, state, weft_build_with_number(graph, &weft_op_less, size, INFINITY));
+  require_finite(rewrite, state, source->outputs.items[0].value);
+  require_finite_gradients(rewrite, state);
 }
 
 static bool guard_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {

@@ -423,7 +423,7 @@ static void expect_refusal(weft_graph_t *graph, weft_training_options_t options,
 
 TEST(trainer, names_an_option_that_is_out_of_range) {
   EXPECT_BAD_OPTION(learning_rate, NAN, "learning_rate is nan");
-  EXPECT_BAD_OPTION(weight_decay, -1, "weight_decay is -1");
+  EXPECT_BAD_OPTION(weight_decay, -0.5, "weight_decay is -0.5");
   EXPECT_BAD_OPTION(beta2, 1, "beta2 is 1, but must be at least 0 and below 1");
   EXPECT_BAD_OPTION(accumulation_steps, 0, "accumulation_steps is 0");
   EXPECT_BAD_OPTION(total_steps, 0, "a cosine schedule needs it");
