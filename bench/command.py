@@ -1,6 +1,7 @@
 """Drives the weft command, with tensors passed as .npy files."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,13 +40,17 @@ class Weft:
         counts = ("--iterations", str(iterations), "--warmup", str(warmup))
         return dict(json.loads(self._call("bench", model, inputs, *counts, *options, "--json")))
 
+    def convert(self, model: Path, inputs: dict[str, Array], result: Path) -> None:
+        self._call("convert", model, inputs, str(result))
+
     def _call(self, verb: str, model: Path, inputs: dict[str, Array], *options: str) -> str:
-        command = [str(self.program), verb, str(model), "--cache", "off", *self.options, *options]
+        command = [str(self.program), verb, str(model), *self.options, *options]
         for index, (name, array) in enumerate(inputs.items()):
             path = self.folder / f"input_{index}.npy"
             np.save(path, array)
             command += ["--input", f"{name}={path}"]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        uncached = os.environ | {"WEFT_CACHE_DIR": "off"}
+        result = subprocess.run(command, capture_output=True, text=True, check=False, env=uncached)
         if result.returncode != 0:
             raise WeftError(f"weft {verb} ended with status {result.returncode}: {result.stderr.strip()}")
         return result.stdout

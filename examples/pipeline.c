@@ -77,12 +77,10 @@ static weft_graph_t *pipeline(void) {
 }
 
 static bool score(weft_session_t *session, void *pixels, float gain) {
+  weft_input_t request[] = {{"pixels", {WEFT_TYPE(WEFT_U8, PIXELS), pixels}}, {"gain", {{.dtype = WEFT_F32}, &gain}}};
   weft_tensor_t scores;
-  if (weft_session_set_input(session, "pixels", &(weft_tensor_t){WEFT_TYPE(WEFT_U8, PIXELS), pixels}) != WEFT_OK ||
-      weft_session_set_input(session, "gain", &(weft_tensor_t){{.dtype = WEFT_F32}, &gain}) != WEFT_OK ||
-      weft_session_run(session) != WEFT_OK || weft_session_output(session, 0, &scores) != WEFT_OK) {
+  if (weft_session_infer(session, request, 2) != WEFT_OK || weft_session_output(session, 0, &scores) != WEFT_OK)
     return false;
-  }
   printf("scores %.3f %.3f from %zu lanes\n", weft_tensor_get(&scores, 0), weft_tensor_get(&scores, 1),
          weft_plan_info(weft_session_plan(session))->lane_count);
   return true;

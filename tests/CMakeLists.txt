@@ -23,7 +23,7 @@ target_link_libraries(weft_model_gradients PRIVATE weft)
 
 # The threaded tests alone, so that a ThreadSanitizer build has little to compile.
 add_executable(weft_thread_tests EXCLUDE_FROM_ALL runtime/engine/threads_test.c runtime/cpu/helpers_test.c
-                                 support/device.c support/graphs.c
+                                 runtime/engine/replacement_test.c support/device.c support/graphs.c
                                  support/running.c support/shim.cpp)
 target_include_directories(weft_thread_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_thread_tests PRIVATE weft GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})

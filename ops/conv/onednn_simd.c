@@ -196,7 +196,7 @@ static void bands_plan(weft_jobs_t *jobs) {
       self.sums_bytes = WEFT_MAX(self.sums_bytes, weft_align(bytes, WEFT_CACHE_LINE));
     }
   }
-  if (!parts) {
+  if (!parts && !jobs->pool->failed) {
     weft_set_error("oneDNN could not prepare %s", weft_node_label(jobs->node).text);
     jobs->pool->failed = true;
   }

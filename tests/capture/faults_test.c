@@ -65,16 +65,18 @@ static service_t service_failing(fault_t fault, size_t turn, bool is_thorough) {
 }
 
 // A start has an empty cache each time, and must time all that it would have with no fault. A life has a full one.
-static void sweep(weft_device_t device, service_stage_t *const *stages, fault_t fault, bool has_allocators) {
-  service_set_up();
+static void sweep_with(weft_engine_options_t options, service_stage_t *const *stages, fault_t fault,
+                       bool has_allocators) {
+  (stages == service_upkeep ? service_set_up_upkeep : service_set_up)();
   test_path_t cache = test_path("cache");
+  options.cache_directory = cache.text;
   size_t objects = live_objects();
   size_t candidates = 0;
-  bool is_thorough = stages == service_life || getenv("WEFT_EVERY_FAULT");
+  bool is_thorough = stages != service_start || getenv("WEFT_EVERY_FAULT");
   for (size_t turn = 0;; turn++) {
     service_t service = service_failing(fault, turn ? turn : SIZE_MAX, is_thorough);
     service.has_allocators = has_allocators;
-    service.options = *TEST_OPTIONS(.device = device, .kernels = WEFT_KERNELS_LIBRARY, .cache_directory = cache.text);
+    service.options = options;
     if (stages == service_start) empty_cache();
     service_open(&service);
     test_calls_watch(&service.calls);
@@ -94,8 +96,28 @@ static void sweep(weft_device_t device, service_stage_t *const *stages, fault_t 
   }
 }
 
+static void sweep(weft_device_t device, service_stage_t *const *stages, fault_t fault, bool has_allocators) {
+  sweep_with(*TEST_OPTIONS(.device = device, .kernels = WEFT_KERNELS_LIBRARY), stages, fault, has_allocators);
+}
+
 TEST(faults, of_host_memory) {
   sweep(WEFT_DEVICE_REFERENCE, service_life, HOST_MEMORY, false);
+  sweep(WEFT_DEVICE_REFERENCE, service_upkeep, HOST_MEMORY, false);
+}
+
+TEST(faults, of_host_memory_on_the_cpu) {
+  sweep_with(*TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .threads = 2), service_life, HOST_MEMORY, false);
+  sweep_with(*TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .threads = 2), service_upkeep, HOST_MEMORY, false);
+  if (WEFT_HAS_ONEDNN) sweep(WEFT_DEVICE_CPU, service_life, HOST_MEMORY, false);
+}
+
+GPU_TEST(gpu_faults, of_memory_with_state_native_nodes_and_new_weights) {
+  sweep(WEFT_DEVICE_CUDA, service_upkeep, HOST_MEMORY, true);
+  sweep(WEFT_DEVICE_CUDA, service_upkeep, DEVICE_MEMORY, true);
+}
+
+GPU_TEST(gpu_faults, of_calls_with_state_native_nodes_and_new_weights) {
+  sweep(WEFT_DEVICE_CUDA, service_upkeep, CALL, true);
 }
 
 GPU_TEST(gpu_faults, of_host_memory_while_tuning) {
@@ -124,4 +146,5 @@ TEST(simulator_faults, that_are_sticky) {
   if (!test_gpu_is_simulated()) SKIP("a GPU would not recover");
   sweep(WEFT_DEVICE_CUDA, service_start, STICKY_CALL, false);
   sweep(WEFT_DEVICE_CUDA, service_life, STICKY_CALL, false);
+  sweep(WEFT_DEVICE_CUDA, service_upkeep, STICKY_CALL, false);
 }

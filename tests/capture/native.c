@@ -17,9 +17,7 @@ const char native_source[] =
     "}\n";
 
 static size_t live_objects(void) {
-  __typeof__(&weft_simulator_live_objects) count =
-      (__typeof__(count))test_simulator_function("weft_simulator_live_objects");
-  return count ? count() : 0;
+  return test_gpu_is_simulated() ? SIMULATOR(weft_simulator_live_objects)() : 0;
 }
 
 void native_test(void (*body)(void)) {

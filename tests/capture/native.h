@@ -14,6 +14,8 @@
 
 void native_test(void (*body)(void));
 
+#define SIMULATOR(function) ((__typeof__(&(function)))test_simulator_function(#function))
+
 #define ON_THE_GPU TEST_OPTIONS(.device = WEFT_DEVICE_CUDA)
 
 #define READ(id) \

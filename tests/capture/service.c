@@ -17,6 +17,16 @@ static weft_tensor_t rows_at(float *data, int64_t rows) {
   return (weft_tensor_t){F32(rows, SERVICE_WIDTH), data};
 }
 
+void service_note_answer(const weft_graph_t *graph) {
+  for (int i = 0; i < ELEMENTS; i++) question[i] = sinf((float)i);
+  weft_session_t *oracle = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE));
+  weft_tensor_t tensor = rows_at(question, SERVICE_MOST_ROWS);
+  if (EXPECT_OK(weft_session_infer(oracle, &(weft_input_t){"x0", tensor}, 1)) &&
+      EXPECT_OK(weft_session_output(oracle, 0, &tensor)))
+    memcpy(answer, tensor.data, sizeof answer);
+  weft_session_destroy(oracle);
+}
+
 // It calls cuBLASLt and both of cuDNN's interfaces, and has a generated kernel.
 void service_set_up(void) {
   weft_graph_t *graph = test_graph();
@@ -25,13 +35,7 @@ void service_set_up(void) {
   x = test_linear(graph, weft_reshape(graph, x, INTEGERS(-1, SERVICE_WIDTH)), SERVICE_WIDTH);
   test_output(graph, weft_tanh(graph, weft_softmax(graph, x, -1)));
   EXPECT_OK(weft_graph_save(graph, test_path("m.weft").text));
-  for (int i = 0; i < ELEMENTS; i++) question[i] = sinf((float)i);
-  weft_session_t *oracle = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE));
-  weft_tensor_t tensor = rows_at(question, SERVICE_MOST_ROWS);
-  if (EXPECT_OK(weft_session_set_input(oracle, "x0", &tensor)) && EXPECT_OK(weft_session_run(oracle)) &&
-      EXPECT_OK(weft_session_output(oracle, 0, &tensor)))
-    memcpy(answer, tensor.data, sizeof answer);
-  weft_session_destroy(oracle);
+  service_note_answer(graph);
   weft_graph_destroy(graph);
 }
 
@@ -123,9 +127,8 @@ static weft_status_t create_sessions(service_t *service) {
 
 weft_status_t service_ask(weft_session_t *session, int64_t rows) {
   weft_tensor_t tensor = rows_at(question, rows);
-  WEFT_TRY(weft_session_set_input(session, "x0", &tensor));
   WEFT_TRY(weft_session_bind_output(session, 0, NULL, 0));
-  WEFT_TRY(weft_session_run(session));
+  WEFT_TRY(weft_session_infer(session, &(weft_input_t){"x0", tensor}, 1));
   WEFT_TRY(weft_session_output(session, 0, &tensor));
   expect_answer(tensor.data, rows);
   return WEFT_OK;
@@ -214,6 +217,10 @@ service_stage_t *const service_life[] = {create_context,
                                          join_a_capture,
                                          service_launch,
                                          NULL};
+
+service_stage_t *const service_upkeep[] = {create_context,          service_build, create_engine,
+                                           create_sessions,         run,           service_use_state,
+                                           service_replace_weights, run,           NULL};
 
 void service_open(service_t *service) {
   if (!is_on_gpu(service)) return;

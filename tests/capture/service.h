@@ -8,8 +8,6 @@
 
 enum { SERVICE_WIDTH = 8, SERVICE_MOST_ROWS = 2, SERVICE_MOST_CANDIDATES = 64 };
 
-#define SIMULATOR(function) ((__typeof__(&(function)))test_simulator_function(#function))
-
 typedef struct service {
   weft_engine_options_t options;
   bool has_allocators;
@@ -29,11 +27,14 @@ typedef struct service {
 
 typedef weft_status_t service_stage_t(service_t *service);
 
-// Lists that end with NULL. The first stops after one run, and the second goes on to everything else.
-extern service_stage_t *const service_start[], *const service_life[];
+// Lists that end with NULL. The first stops after one run, and the second goes on to everything else of a plain model.
+// The third has a model with state and every kind of native node, and replaces its weights.
+extern service_stage_t *const service_start[], *const service_life[], *const service_upkeep[];
 
-// Writes the model to the test's folder, and notes its right outputs.
+// Each notes the right outputs of its lists' model. The first also writes that to the test's folder.
 void service_set_up(void);
+void service_set_up_upkeep(void);
+void service_note_answer(const weft_graph_t *graph);
 
 // Makes the caller's own stream and memory, and frees them with all else.
 void service_open(service_t *service);
@@ -44,3 +45,5 @@ weft_status_t service_ask(weft_session_t *session, int64_t rows);
 
 // Leaves a launch in flight on the caller's stream.
 service_stage_t service_launch;
+
+service_stage_t service_build, service_use_state, service_replace_weights;

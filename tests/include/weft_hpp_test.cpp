@@ -52,6 +52,14 @@ void expect_error(weft_status_t status, const char *part, Call call) {
 
 }  // namespace
 
+TEST(cpp, answers_a_whole_request_or_names_what_is_missing) {
+  weft::Session session(engine_on(WEFT_DEVICE_CPU));
+  const Floats x = {1, 2, 3};
+  session.infer({{"x", weft::tensor(x.data(), {3})}});
+  EXPECT_EQ(static_cast<const float *>(session.output(0).data)[2], 6);
+  expect_error(WEFT_ERROR_ARGUMENT, "\"x\"", [&] { session.infer({}); });
+}
+
 TEST(cpp, runs_a_model_from_a_file) {
   const std::string folder = test_directory();
   const Floats x = {1, 2, 3};

@@ -20,6 +20,9 @@ static const op_case_t cases[] = {
   {"conv_transpose(f32[1,2,2]{1 ..}, f32[2,2,2]{1 ..}, f32[4]{0 1 2 3}, strides=[2], group=2)",
    "f32[1,4,4]{1 2 2 4 4 5 7 9 17 20 22 26 24 27 31 35}"},
   {"conv_transpose(f32[1,1,1]{2}, f32[1,1,2]{3 4}, strides=[1048576])", "f32[1,1,2]{6 8}"},
+  {"conv_transpose(f32[1,1,3]{1 inf 3}, f32[1,1,3]{1 10 100}, strides=[2])", "f32[1,1,7]{1 10 inf inf inf 30 300}"},
+  {"conv_transpose(f32[1,1,2]{nan 2}, f32[1,1,2]{1 10}, strides=[3])", "f32[1,1,5]{nan nan 0 2 20}"},
+  {"conv_transpose(f32[1,1,2]{inf 2}, f32[1,1,2]{1 10}, strides=[3], dilations=[2])", "f32[1,1,6]{inf 0 inf 2 0 20}"},
   {"conv_transpose(f32[0,2,3], f32[2,4,2], strides=[2])", "f32[0,4,6]"},
   {"conv_transpose(f16[2,4,3,2,3], weight f16[4,3,2,3,1], f16[6], strides=[2,2,3], group=2)", "f16[2,6,6,5,7]"},
 

@@ -109,11 +109,23 @@ GPU_TEST(gpu_custom, a_failure_or_a_missing_callback_names_the_node) {
   expect_refused(NULL, WEFT_ERROR_UNSUPPORTED, "swap \"mine\": there is no way to run it on a GPU");
 }
 
-// CUDA may have destroyed the graph, so weft lets it go, and this test cannot look for leaks.
-TEST(gpu_custom, one_that_breaks_the_capture_is_named) {
-  if (!test_gpu_present()) return;
-  __typeof__(&weft_simulator_excuse) excuse = (__typeof__(excuse))test_simulator_function("weft_simulator_excuse");
-  if (excuse) excuse(1);
-  expect_refused(synchronise, WEFT_ERROR_DEVICE, "swap \"mine\": it broke the capture of its stream");
+static void expect_broken_capture(weft_graph_t *graph) {
+  if (test_gpu_is_simulated()) SIMULATOR(weft_simulator_excuse)(1);
+  native_expect_refusal(graph, WEFT_ERROR_DEVICE, "swap \"mine\": it broke the capture of its stream");
+}
+
+GPU_TEST(gpu_custom, one_that_breaks_the_capture_is_named_and_leaks_nothing) {
+  expect_broken_capture(diamond(synchronise));
+  weft_context_destroy(fixture.context);
+
+  weft_graph_t *branch = diamond(synchronise);
+  weft_graph_t *graph;
+  ASSERT_OK(weft_graph_create(fixture.context, &graph));
+  weft_value_t x = test_input(graph, F32(2));
+  weft_if(graph, test_input(graph, (weft_type_t){.dtype = WEFT_BOOL}), branch, branch, (weft_value_t[]){x}, 1, &x, 1);
+  test_output(graph, x);
+  weft_graph_destroy(branch);
+  expect_broken_capture(graph);
+  weft_context_destroy(fixture.context);
   expect_swapped(swap);
 }

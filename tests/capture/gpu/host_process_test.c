@@ -176,3 +176,38 @@ GPU_TEST(gpu_host_process, a_broken_capture_destroys_the_graph_that_it_went_into
   EXPECT(atomic_load(&has_ended));
   cudaStreamDestroy(stream);
 }
+
+static void *destroy_session(void *session) {
+  weft_session_destroy(session);
+  return NULL;
+}
+
+// The session holds the engine's last reference, and has called both libraries.
+GPU_TEST(gpu_host_process, the_end_of_an_engine_spoils_no_capture_on_another_thread) {
+  service_t service = {.options = ON_GPU(0)};
+  open_service(&service, service_start);
+  weft_engine_destroy(service.engine);
+  weft_session_destroy(service.bystander);
+  EXPECT_EQ(cudaStreamBeginCapture(service.stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+  pthread_t thread;
+  EXPECT(!pthread_create(&thread, NULL, destroy_session, service.session) && !pthread_join(thread, NULL));
+  cudaGraph_t graph;
+  EXPECT(!cudaStreamEndCapture(service.stream, &graph) && !cudaGraphDestroy(graph));
+  service.session = service.bystander = NULL;
+  service.engine = NULL;
+  service_close(&service);
+}
+
+GPU_TEST(simulator_host_process, engines_in_turn_share_the_libraries_handles) {
+  if (!test_gpu_is_simulated()) SKIP("only the simulator counts handles");
+  weft_graph_t *graph = test_graph();
+  test_output(graph, weft_relu(graph, test_input(graph, F32(4))));
+  size_t handles = 0;
+  for (int turn = 0; turn < 3; turn++) {
+    weft_session_destroy(test_session(graph, ON_THE_GPU));
+    if (turn) EXPECT_EQ(SIMULATOR(weft_simulator_library_handles)(), handles);
+    handles = SIMULATOR(weft_simulator_library_handles)();
+  }
+  EXPECT(handles > 0);
+  weft_graph_destroy(graph);
+}

@@ -37,11 +37,12 @@ CUDA_PLAN_TEST(precision, lets_a_norm_convert_for_itself) {
   EXPECT_STEPS(graph, TEST_FP16, "product norm product");
 }
 
+// The copy is where an overflow would be seen.
 TEST(precision, cancels_casts_at_a_16_bit_boundary) {
   weft_graph_t *graph = test_graph();
   weft_value_t x = weft_cast(graph, test_input(graph, WEFT_TYPE(WEFT_F16, 4, 8)), WEFT_F32);
   test_output(graph, weft_cast(graph, weft_softmax(graph, test_linear(graph, x, 8), -1), WEFT_F16));
-  EXPECT_STEPS(graph, TEST_FP16, "product softmax");
+  EXPECT_STEPS(graph, TEST_FP16, "product softmax copy");
 }
 
 typedef enum attention_form { FUSED, GUARDED, WEIGHTS_SHOWN, RESHAPED, ATTENTION_FORMS } attention_form_t;

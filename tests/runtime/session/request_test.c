@@ -1,0 +1,62 @@
+// Whole requests, and what one costs when its data decides a shape.
+#include "tests/support/every_device.h"
+
+#define NUMBER(name, number) ((weft_input_t){name, {F32(1), &(float){number}}})
+#define INFER(session, ...) \
+  weft_session_infer(session, (weft_input_t[]){__VA_ARGS__}, WEFT_COUNT(((weft_input_t[]){__VA_ARGS__})))
+
+EVERY_DEVICE_TEST(request, is_never_answered_from_an_earlier_ones_data) {
+  weft_graph_t *graph = test_graph();
+  weft_value_t x0 = test_input(graph, F32(1));
+  weft_value_t x1 = test_input(graph, F32(1));
+  test_output(graph, weft_sub(graph, weft_sub(graph, x0, x1), test_input(graph, F32(1))));
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = device));
+  EXPECT_OK(INFER(session, NUMBER("x2", 1), NUMBER("x0", 7), NUMBER("x1", 2)));
+  EXPECT_NEAR(test_output_element(session, 0, 0), 4, 0);
+
+  EXPECT_FAILS(INFER(session, NUMBER("x1", 3)), WEFT_ERROR_ARGUMENT, "\"x0\"");
+  EXPECT_CONTAINS(weft_last_error(), "\"x2\"");
+  EXPECT(weft_session_output(session, 0, &(weft_tensor_t){0}) != WEFT_OK);
+  EXPECT_FAILS(INFER(session, NUMBER("x0", 1), NUMBER("x1", 1), NUMBER("x1", 1)), WEFT_ERROR_ARGUMENT, "\"x1\"");
+  EXPECT(INFER(session, NUMBER("x0", 1), NUMBER("x1", 1), NUMBER("x2", 1), NUMBER("x3", 1)) != WEFT_OK);
+  EXPECT_CONTAINS(weft_last_error(), "\"x3\"");
+  EXPECT(INFER(session, NUMBER("x0", 1), NUMBER("x1", 1), {"x2", {F32(2), (float[2]){0}}}) != WEFT_OK);
+  EXPECT_CONTAINS(weft_last_error(), "f32[2]");
+  EXPECT_FAILS(weft_session_infer(session, NULL, 0), WEFT_ERROR_ARGUMENT, "\"x0\"");
+
+  EXPECT_OK(INFER(session, NUMBER("x0", 9), NUMBER("x1", 3), NUMBER("x2", 1)));
+  EXPECT_NEAR(test_output_element(session, 0, 0), 5, 0);
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
+
+// The tanh of as many elements of x0 as are above zero, taken from its start.
+static weft_graph_t *trimming(void) {
+  weft_graph_t *graph = test_graph();
+  weft_value_t x = test_input(graph, F32(4));
+  weft_value_t is_kept = weft_binary(graph, "greater", x, test_number(graph, 0));
+  weft_value_t length = weft_sum(graph, weft_cast(graph, is_kept, WEFT_I64), 0, true);
+  test_output(graph, weft_tanh(graph, TEST_NODE(graph, "slice", NULL, x, weft_integers(graph, INTEGERS(0)), length)));
+  return graph;
+}
+
+static void expect_trimmed(weft_session_t *session, float *x, int64_t length) {
+  weft_tensor_t y;
+  ASSERT_OK(INFER(session, {"x0", {F32(4), x}}));
+  ASSERT_OK(weft_session_output(session, 0, &y));
+  ASSERT(y.type.dims[0] == length);
+  for (int64_t i = 0; i < length; i++) EXPECT_NEAR(weft_tensor_get(&y, i), tanhf(x[i]), TEST_F32_ERROR);
+}
+
+EVERY_DEVICE_TEST(request, whose_data_decides_a_length_shares_the_plan_of_that_length) {
+  weft_graph_t *graph = trimming();
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = device));
+  expect_trimmed(session, (float[]){1, 2, 0, 0}, 2);
+  EXPECT(weft_plan_info(weft_session_plan(session))->step_count == 1);
+  expect_trimmed(session, (float[]){0.5F, 0.25F, -1, -2}, 2);
+  expect_trimmed(session, (float[]){3, 2, 1, 0}, 3);
+  expect_trimmed(session, (float[]){0.1F, 0.2F, 0, -7}, 2);
+  EXPECT_EQ(weft_session_counters(session)->builds, 2);
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
