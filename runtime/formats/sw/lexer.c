@@ -35,7 +35,8 @@ bool weft_sw_matches(const weft_source_t *source) {
   while (i < source->bytes.size && is_space(text[i])) i++;
   int first = i < source->bytes.size ? text[i] : ' ';
   const char *extension = source->path ? strrchr(source->path, '.') : NULL;
-  return first == '@' || first == '/' || (extension && strcmp(extension, ".sw") == 0 && first >= ' ');
+  bool is_text = first >= ' ' || first == '\33';  // Text from a terminal may start with a colour code.
+  return first == '@' || first == '/' || (extension && strcmp(extension, ".sw") == 0 && is_text);
 }
 
 // -1 past the end.

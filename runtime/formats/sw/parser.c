@@ -1,6 +1,5 @@
 // The grammar of .sw, by recursive descent. No word is reserved: a keyword is one only where it can be.
 #include "runtime/base/text.h"
-#include "runtime/base/utf8.h"
 #include "runtime/formats/sw/syntax.h"
 
 typedef struct parser {
@@ -30,16 +29,8 @@ static bool accept(parser_t *self, const char *text) {
 }
 
 static weft_status_t refuse(const parser_t *self, const char *wanted) {
-  WEFT_SW_REQUIRE(self->token->kind != WEFT_SW_END, self->file, self->token, "expected %s, but the file ends", wanted);
-  uint32_t code;
-  size_t length = weft_utf8_read((const unsigned char *)self->token->text, &code);
-  if (self->token->kind == WEFT_SW_MARK && code >= 0x80) {
-    WEFT_SW_REQUIRE(length, self->file, self->token, "expected %s, but found a byte that is not UTF-8", wanted);
-    return WEFT_SW_FAIL(self->file, self->token,
-                        "expected %s, but found \"%s\" (U+%04X): outside strings and comments, only ASCII can be used",
-                        wanted, self->token->text, code);
-  }
-  return WEFT_SW_FAIL(self->file, self->token, "expected %s, but found \"%.80s\"", wanted, self->token->text);
+  weft_sw_explain_unexpected(self->file, self->token, wanted);
+  return WEFT_ERROR_FORMAT;
 }
 
 static weft_status_t expect(parser_t *self, const char *mark) {

@@ -84,6 +84,9 @@ weft_status_t weft_sw_parse(weft_sw_file_t *file);
 void weft_sw_locate(const weft_sw_file_t *file, const weft_sw_token_t *token);
 void weft_sw_warn_skipped(const weft_sw_file_t *file, const weft_sw_token_t *token);
 
+// Sets the error for a token that is not what the grammar wants there.
+void weft_sw_explain_unexpected(const weft_sw_file_t *file, const weft_sw_token_t *token, const char *wanted);
+
 #define WEFT_SW_FAIL_WITH(status, file, token, ...) (weft_set_error(__VA_ARGS__), weft_sw_locate(file, token), status)
 #define WEFT_SW_FAIL(file, token, ...) WEFT_SW_FAIL_WITH(WEFT_ERROR_FORMAT, file, token, __VA_ARGS__)
 

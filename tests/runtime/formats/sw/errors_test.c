@@ -81,6 +81,32 @@ TEST(sw_errors, give_the_file_and_count_characters) {
                "words.sw:1:1: expected a block");
   EXPECT_FAILS(weft_graph_load(test_write_file("blank.sw", "\n", 1).text, NULL, &graph), WEFT_ERROR_FORMAT,
                "blank.sw:1:1: the file has no @graph");
+  EXPECT_FAILS(weft_graph_load(test_write_file("colour.sw", "\33[1m@graph G", 12).text, NULL, &graph),
+               WEFT_ERROR_FORMAT, "but found the control character U+001B");
+}
+
+TEST(sw_errors, a_declared_result_type_is_checked) {
+  expect_refusal("@graph G(x: Tensor<[2, 3], f32>) -> Tensor<[2, 4], f32> { output x; }",
+                 "\"G\" is declared as f32[2,4], but is f32[2,3]");
+  expect_refusal("@graph G(x: Tensor<[2, 3], f32>) -> Tensor<[2, 3], i64> { output x; }",
+                 "\"G\" is declared as i64[2,3], but is f32[2,3]");
+  expect_refusal("@graph G(x: Tensor<[2, 3], f32>) -> Tensor<[3], f32> { output x; }",
+                 "\"G\" is declared as f32[3], but is f32[2,3]");
+  expect_refusal(
+      "@graph G(x: Tensor<[2], f32>) { output call H(x); } @graph H(x: Tensor<[2], f32>) -> f32 { output x; }",
+      "\"H\" is declared as f32[], but is f32[2]");
+  weft_graph_destroy(graph_of("@graph G(x: Tensor<[B, 3], f32>) -> Tensor<[B, 3], f32> { output x; }"));
+  weft_graph_destroy(graph_of("@graph G(x: Tensor<[B, S, 3], f32>) -> Tensor<[B, 3], f32> { output x; }"));
+}
+
+TEST(sw_errors, a_character_outside_ascii_is_named_unless_it_is_a_space) {
+  expect_refusal("@graph G(entrée: f32) { output entrée; }", "1:14: expected \":\", but found \"é\" (U+00E9)");
+  expect_refusal("@graph G(x: f32) { output \u2212x; }", "(U+2212): outside strings and comments, only ASCII");
+  expect_refusal("@graph G(x: f32) { output \351; }", "a byte that is not UTF-8");
+  weft_graph_t *graph = graph_of("@graph\u00a0G(x:\u202ff32)\u3000{ output\u00a0x\u200b; }");
+  EXPECT_STREQ(weft_graph_output_name(graph, 0), "x");
+  weft_graph_destroy(graph);
+  expect_refusal("@graph G {\u00a0output\u00a0y; }", "1:19: unknown name \"y\"");
 }
 
 TEST(sw_errors, nesting_is_limited) {
