@@ -163,6 +163,7 @@ static weft_status_t adopt_results(const weft_recorder_t *self) {
   session->has_results = false;
   WEFT_TRY(weft_session_begin_launch(session));
   weft_session_end_launch(session, WEFT_OK);
+  session->has_results = false;
   for (size_t i = 0; i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
   for (size_t i = 0; i < self->graph->outputs.count; i++) {
     const weft_bound_t *bound = &session->slots[weft_session_first_output(session) + i].bound;

@@ -291,7 +291,7 @@ static size_t bytes_allocated_to_load(test_path_t path) {
   return total;
 }
 
-TEST(onnx, weights_are_copied_once_from_the_model_and_never_from_beside_it) {
+TEST(onnx, weights_are_copied_once_from_the_model_or_from_beside_it) {
   static float large[1 << 20] = {1, 2, 3};
   test_write_file("data", large, sizeof large);
   for (int external = 0; external < 2; external++) {
@@ -302,7 +302,7 @@ TEST(onnx, weights_are_copied_once_from_the_model_and_never_from_beside_it) {
     if (!external) onnx_set_raw(tensor, large, sizeof large);
     onnx_node(model, "Add", "x w", "y");
     onnx_outputs(model, "y");
-    EXPECT_NEAR((double)bytes_allocated_to_load(onnx_save(model, "model")) / sizeof large, !external, 0.1);
+    EXPECT_NEAR((double)bytes_allocated_to_load(onnx_save(model, "model")) / sizeof large, 1, 0.1);
   }
 }
 

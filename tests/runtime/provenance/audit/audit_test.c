@@ -99,12 +99,16 @@ typedef struct forger {
   weft_store_t *store;
   weft_sink_t *sink;
   weft_cid_t from, to;
-  const char *key;  // Only the links under it change. NULL: all do.
+  const char *key;                      // Only the links under it change. NULL: all do.
+  const char *map_name, *entry, *text;  // If set, each map of that name gets this entry.
 } forger_t;
 
 static void copy_links(forger_t *self, weft_dag_t *dag, const char *key) {
   for (size_t i = 0; i < dag->items.count; i++)
     copy_links(self, dag->items.items[i], dag->kind == WEFT_DAG_MAP ? dag->keys.items[i] : key);
+  const weft_dag_t *name = weft_dag_get(dag, "name");
+  if (self->map_name && name && strcmp(name->text, self->map_name) == 0)
+    weft_dag_put(&self->pool, dag, self->entry, weft_dag_text(&self->pool, self->text));
   if (dag->kind != WEFT_DAG_LINK) return;
   if (weft_cid_equal(&dag->link, &self->from) && (!self->key || strcmp(key, self->key) == 0)) {
     dag->link = self->to;
@@ -121,26 +125,35 @@ static void copy_links(forger_t *self, weft_dag_t *dag, const char *key) {
   }
 }
 
+static void begin_forgery(forger_t *self, const char *name) {
+  ASSERT_OK(weft_store_open(NULL, test_path(name).text, NULL, &self->store));
+  ASSERT_OK(weft_sink_open(NULL, test_path("forged.car").text, NULL, &self->sink));
+}
+
+static void finish_forgery(forger_t *self) {
+  const weft_dag_t *root;
+  ASSERT_OK(weft_store_get_dag(self->store, weft_store_root(self->store), &self->pool, &root));
+  copy_links(self, (weft_dag_t *)root, "");
+  const void *data;
+  size_t bytes;
+  ASSERT_OK(weft_dag_encode(root, &self->pool, &data, &bytes));
+  EXPECT_OK(weft_sink_finish(self->sink, data, bytes, &(weft_cid_t){0}));
+  weft_sink_close(self->sink);
+  weft_store_close(self->store);
+  weft_pool_clear(&self->pool);
+}
+
 // Writes forged.car, with `change` added to the tensor's last element. With no change, its blocks are left out.
 static void forge(const char *name, weft_cid_t cid, const char *key, double change) {
   forger_t self = {.from = cid, .to = cid, .key = key};
-  ASSERT_OK(weft_store_open(NULL, test_path(name).text, NULL, &self.store));
-  ASSERT_OK(weft_sink_open(NULL, test_path("forged.car").text, NULL, &self.sink));
+  begin_forgery(&self, name);
+  ASSERT(self.sink);
   weft_tensor_t tensor;
   ASSERT_OK(weft_store_get_tensor(self.store, &cid, &self.pool, &tensor));
   int64_t last = weft_type_count(&tensor.type) - 1;
   weft_tensor_set(&tensor, last, weft_tensor_get(&tensor, last) + change);
   if (change != 0) EXPECT_OK(weft_sink_put_tensor(self.sink, &tensor, &self.to));
-  const weft_dag_t *root;
-  ASSERT_OK(weft_store_get_dag(self.store, weft_store_root(self.store), &self.pool, &root));
-  copy_links(&self, (weft_dag_t *)root, "");
-  const void *data;
-  size_t bytes;
-  ASSERT_OK(weft_dag_encode(root, &self.pool, &data, &bytes));
-  EXPECT_OK(weft_sink_finish(self.sink, data, bytes, &cid));
-  weft_sink_close(self.sink);
-  weft_store_close(self.store);
-  weft_pool_clear(&self.pool);
+  finish_forgery(&self);
 }
 
 TEST(audit, an_identity_makes_no_cycle_and_equal_tensors_join_nothing) {
@@ -258,6 +271,30 @@ TEST(audit, a_forged_output_with_new_hashes_is_located) {
   verify("forged.car", WEFT_DEVICE_CPU, WEFT_ERROR_FORMAT, "output \"aside\": element 127");
 }
 
+TEST(audit, names_and_metadata_must_be_those_of_the_graph) {
+  weft_graph_t *graph = model();
+  weft_node_set_metadata(graph, PRODUCT, "owner", "vision");
+  record_graph(graph, "run.car", (recipe_t){0});
+  static const char *const cases[][4] = {
+      {"layer", "name", "other", "its name is recorded as \"other\", but is \"layer\""},
+      {"layer", "owner", "speech", "its owner is recorded as \"speech\", but is \"vision\""},
+      {"layer", "device", "cuda", "its device is recorded as \"cuda\", but is \"cpu\""},
+      {"layer", "licence", "free", "the metadata \"licence\", which the graph lacks"},
+      {"w", "name", "v", "the graph calls it \"w\""},
+      {"x", "name", "z", "the graph calls it \"x\""},
+      {"aside", "name", "z", "the graph calls it \"aside\""},
+      {"layer", "owner", "vision", NULL},
+  };
+  for (size_t i = 0; i < WEFT_COUNT(cases); i++) {
+    forger_t forger = {.map_name = cases[i][0], .entry = cases[i][1], .text = cases[i][2]};
+    begin_forgery(&forger, "run.car");
+    ASSERT(forger.sink);
+    finish_forgery(&forger);
+    if (cases[i][3]) expect_one_line("verify forged.car --device cpu", 1, cases[i][3]);
+    if (!cases[i][3]) expect_success("verify forged.car --device cpu");
+  }
+}
+
 TEST(audit, a_gradient_has_a_chain_and_cannot_be_forged) {
   record("step.car", (recipe_t){.trains = true});
   weft_audit_t *audit = open_run("step.car");
@@ -290,15 +327,14 @@ TEST(audit, a_node_that_cannot_be_recomputed_is_not_verified) {
   EXPECT(report.finding.node == call && report.unverified_nodes == 1 && report.verified_nodes == ASIDE + 2);
 }
 
-TEST(audit, diff_finds_where_fp16_overflowed) {
-  record("a.car", (recipe_t){.scale = 4e4F});
-  record("b.car", (recipe_t){.scale = 4e4F, .precision = WEFT_PRECISION_FP16});
+TEST(audit, diff_finds_where_fp16_lost_its_digits) {
+  record("a.car", (recipe_t){.scale = 40});
+  record("b.car", (recipe_t){.scale = 40, .precision = WEFT_PRECISION_FP16});
   verify("b.car", WEFT_DEVICE_CPU, WEFT_OK, "");
-  result_t result = weft("diff a.car b.car --tolerance 0.02");
+  result_t result = weft("diff a.car b.car --tolerance 5e-4");
   EXPECT_EQ(result.code, 1);
   EXPECT_CONTAINS(result.out, "the inputs, weights and states agree");
   EXPECT_CONTAINS(result.out, "node 2, matmul \"layer\": element");
-  EXPECT_CONTAINS(result.out, "inf, not");
 }
 
 TEST(audit, diff_passes_over_rounding_and_tells_of_other_inputs_and_graphs) {

@@ -349,7 +349,7 @@ TEST(recorder, the_command_records_a_run_and_the_last_step) {
                                  "--epochs 2 --record step.car")
                       .out,
                   "recorded step.car  bafyrei");
-  expect_one_line("run model.weft --blocks blocks", 2, "need --record");
+  expect_one_line("run model.weft --blocks blocks", 2, "no effect without --record");
   expect_one_line("run model.weft --record model.weft", 2, "not valid for --record");
   expect_one_line("train model.weft --input x.npy --target y.npy --output out.weft --record no/step.car", 1,
                   "cannot write no/step.car");
