@@ -133,7 +133,13 @@ void *allocate(size_t count, size_t size) {
   return memory;
 }
 
-void append_to_list(char list[LIST_BYTES], const char *item) {
-  size_t used = strlen(list);
-  snprintf(list + used, LIST_BYTES - used, "%s%s", used ? ", " : "", item);
+void append_to_list(list_t *list, const char *item) {
+  enum { ENDING_BYTES = 40 };
+  char *end = list->text + list->shown_bytes;
+  size_t room = sizeof list->text - list->shown_bytes;
+  if (!list->left_out && strlen(item) + ENDING_BYTES <= room) {
+    list->shown_bytes += snprintf(end, room, "%s%s", list->shown_bytes ? ", " : "", item);
+  } else {
+    snprintf(end, room, list->shown_bytes ? " and %zu more" : "%zu, too long to show", ++list->left_out);
+  }
 }

@@ -40,6 +40,10 @@ weft_label_t size_label(uint64_t bytes);
 // Zeroed. Running out of memory ends the command.
 void *allocate(size_t count, size_t size);
 
-// Appends to a list with commas between its items. One that is too long is cut.
-enum { LIST_BYTES = 2048 };
-void append_to_list(char list[LIST_BYTES], const char *item);
+// Items with commas between them, for a message. One that is too long ends in "and N more". It starts zeroed.
+typedef struct list {
+  char text[2048];
+  size_t shown_bytes, left_out;
+} list_t;
+
+void append_to_list(list_t *list, const char *item);

@@ -25,8 +25,8 @@ typedef struct gathering {
   named_input_t *by_name;  // Sorted.
   binding_t *bindings;     // By symbol. One that no input has is zeroed.
   size_t binding_count;
-  const bool *needs_data;      // By input. NULL: all do.
-  char defaulted[LIST_BYTES];  // The dimensions that nothing sized.
+  const bool *needs_data;  // By input. NULL: all do.
+  list_t defaulted;        // The dimensions that nothing sized.
 } gathering_t;
 
 static weft_type_t declared_type(const weft_graph_t *graph, size_t input) {
@@ -47,10 +47,10 @@ static bool find_input(const gathering_t *gathering, const char *name, size_t *o
   const named_input_t *found = name ? input_named(gathering, name) : NULL;
   *out_input = found ? found->index : 0;
   if (found || (!name && count == 1)) return true;
-  char names[LIST_BYTES] = "";
-  for (size_t i = 0; i < count; i++) append_to_list(names, weft_graph_input_name(gathering->graph, i));
-  if (!name) return fail("--input needs NAME=FILE; the model's inputs are: %s", count ? names : "none");
-  return fail("the model has no input \"%s\"; its inputs are: %s", name, count ? names : "none");
+  list_t names = {0};
+  for (size_t i = 0; i < count; i++) append_to_list(&names, weft_graph_input_name(gathering->graph, i));
+  if (!name) return fail("--input needs NAME=FILE; the model's inputs are: %s", count ? names.text : "none");
+  return fail("the model has no input \"%s\"; its inputs are: %s", name, count ? names.text : "none");
 }
 
 // Either side may hold "=". A reading that names both an input and a file comes first, then a file alone, and then one
@@ -93,7 +93,7 @@ static void list_symbols(gathering_t *gathering) {
 }
 
 static bool apply_dim(gathering_t *gathering, const assignment_t *dim) {
-  char names[LIST_BYTES] = "";
+  list_t names = {0};
   for (size_t i = 0; i < gathering->binding_count; i++) {
     binding_t *binding = &gathering->bindings[i];
     if (!binding->symbol) continue;
@@ -102,9 +102,10 @@ static bool apply_dim(gathering_t *gathering, const assignment_t *dim) {
       *binding = (binding_t){binding->symbol, dim->shape.dims[0], true};
       return true;
     }
-    append_to_list(names, name);
+    append_to_list(&names, name);
   }
-  return fail("the model has no dimension \"%s\"; its symbolic dimensions are: %s", dim->name, *names ? names : "none");
+  return fail("the model has no dimension \"%s\"; its symbolic dimensions are: %s", dim->name,
+              *names.text ? names.text : "none");
 }
 
 // Lets the shape of one input size the others.
@@ -192,9 +193,9 @@ static weft_type_t default_type(gathering_t *gathering, size_t input) {
     if (!binding) {
       weft_label_t label;
       snprintf(label.text, sizeof label.text, "axis %d of %s", axis, weft_graph_input_name(gathering->graph, input));
-      append_to_list(gathering->defaulted, label.text);
+      append_to_list(&gathering->defaulted, label.text);
     } else if (binding->size == NOT_GIVEN) {
-      append_to_list(gathering->defaulted, weft_graph_symbol_name(gathering->graph, binding->symbol));
+      append_to_list(&gathering->defaulted, weft_graph_symbol_name(gathering->graph, binding->symbol));
       binding->size = 1;
     }
     type.dims[axis] = binding ? binding->size : 1;
@@ -215,15 +216,17 @@ static bool generate_input(gathering_t *gathering, size_t input) {
 }
 
 static bool generate_the_rest(gathering_t *gathering, bool allowed, bool values_matter) {
-  char missing[LIST_BYTES] = "";
+  list_t missing = {0};
   for (size_t input = 0; input < gathering->inputs->count; input++) {
     if (gathering->inputs->tensors[input].data) continue;
-    append_to_list(missing, weft_graph_input_name(gathering->graph, input));
+    append_to_list(&missing, weft_graph_input_name(gathering->graph, input));
     if (allowed && !generate_input(gathering, input)) return false;
   }
-  if (*missing && !allowed) return fail("the model also needs --input for: %s", missing);
-  if (*missing && values_matter) notice("no --input for %s: floats are seeded random, and integers are 1", missing);
-  if (*gathering->defaulted) notice("unbound dimensions are 1 (see --dim and --shape): %s", gathering->defaulted);
+  if (*missing.text && !allowed) return fail("the model also needs --input for: %s", missing.text);
+  if (*missing.text && values_matter)
+    notice("no --input for %s: floats are seeded random, and integers are 1", missing.text);
+  if (*gathering->defaulted.text)
+    notice("unbound dimensions are 1 (see --dim and --shape): %s", gathering->defaulted.text);
   return true;
 }
 

@@ -21,12 +21,33 @@ static bool load_weights(weft_graph_t *graph, const char *path) {
 }
 
 static bool check_nothing_is_unset(const weft_graph_t *graph) {
-  char names[LIST_BYTES] = "";
+  list_t names = {0};
   for (weft_value_t value = 1; value <= weft_graph_value_count(graph); value++) {
     const char *name = weft_value_name(graph, value);
-    if (weft_value_is_unset(graph, value)) append_to_list(names, name ? name : "?");
+    if (weft_value_is_unset(graph, value)) append_to_list(&names, name ? name : "?");
   }
-  return !*names || fail("--weights leaves out parameters that have no initialiser: %s", names);
+  return !*names.text || fail("--weights leaves out parameters that have no initialiser: %s", names.text);
+}
+
+// A node's own precision overrides --precision, and weft convert gives one to every node that could follow it.
+static bool check_precision_acts(const weft_graph_t *graph, const command_t *command) {
+  if (!was_given(command, "precision")) return true;
+  weft_precision_t stored = WEFT_PRECISION_MODEL;
+  for (weft_node_t node = 1; node <= weft_graph_node_count(graph); node++) {
+    weft_precision_t own = weft_node_precision(graph, node);
+    if (own == WEFT_PRECISION_FP16 || own == WEFT_PRECISION_BF16) stored = own;
+    if (stored && stored == command->engine.precision) return true;
+  }
+  if (!stored) return true;
+  weft_graph_t *narrowed;
+  if (!succeeded(weft_graph_clone(graph, &narrowed))) return false;
+  weft_graph_set_precision(narrowed, stored);
+  bool acts = false;
+  for (weft_node_t node = 1; node <= weft_graph_node_count(graph); node++)
+    acts |= weft_node_precision(narrowed, node) != weft_node_precision(graph, node);
+  weft_graph_destroy(narrowed);
+  return acts || fail("--precision %s has no effect, as %s is stored in %s: use the model that it was converted from",
+                      precision_names[command->engine.precision], command->model, precision_names[stored]);
 }
 
 // A node with no name goes by its id, as "#7".
@@ -52,6 +73,7 @@ bool load_model(job_t *job, const command_t *command) {
   progress("reading %s", command->model);
   bool loaded = succeeded(weft_graph_load(command->model, &options, &job->loaded));
   job->graph = job->loaded;
+  loaded = loaded && check_precision_acts(job->graph, command);
   for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->loaded, command->weights[i]);
   for (size_t i = 0; loaded && i < command->precisions.count; i++)
     loaded = set_node_precision(job->loaded, &command->precisions.items[i]);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/support/command.h"
+#include "tests/cli/fixtures.h"
 #include "tests/support/onnx_model.h"
 
 static json_t *expect_json(const char *line) {
@@ -12,10 +12,6 @@ static json_t *expect_json(const char *line) {
   json_t *root = json_loads(result.out, 0, NULL);
   EXPECT_THAT(root != NULL, "weft %s: not JSON: %s", line, result.out);
   return root;
-}
-
-static void save(const char *name, weft_type_t type, void *data) {
-  EXPECT_OK(weft_tensor_save(test_path(name).text, &(weft_tensor_t){type, data}));
 }
 
 // y = relu(x + n), for x f32[batch,2] and n i32[batch,1]; with x.npy and n.npy to match.
@@ -28,8 +24,8 @@ static void write_model(const char *node_name) {
   onnx_node(model, "Relu", "sum", "y")->name = (char *)node_name;
   onnx_outputs(model, "y");
   onnx_save(model, "m.onnx");
-  save("x.npy", WEFT_TYPE(WEFT_F32, 2, 2), (float[]){-3, 1, 2, 4});
-  save("n.npy", WEFT_TYPE(WEFT_I32, 2, 1), (int32_t[]){1, 2});
+  save_tensor("x.npy", WEFT_TYPE(WEFT_F32, 2, 2), (float[]){-3, 1, 2, 4});
+  save_tensor("n.npy", WEFT_TYPE(WEFT_I32, 2, 1), (int32_t[]){1, 2});
 }
 
 TEST(cli, run_writes_and_summarises_the_outputs) {
@@ -73,13 +69,13 @@ TEST(cli, inputs_that_are_not_given_are_generated_with_a_notice) {
 
 TEST(cli, numpy_defaults_are_narrowed_unless_an_integer_would_change) {
   write_model("act");
-  save("x64.npy", WEFT_TYPE(WEFT_F64, 1, 2), (double[]){0.5, 1.5});
-  save("n64.npy", WEFT_TYPE(WEFT_I64, 1, 1), (int64_t[]){-1});
+  save_tensor("x64.npy", WEFT_TYPE(WEFT_F64, 1, 2), (double[]){0.5, 1.5});
+  save_tensor("n64.npy", WEFT_TYPE(WEFT_I64, 1, 1), (int64_t[]){-1});
   result_t result = expect_success("run m.onnx --input x=x64.npy --input n=n64.npy");
   EXPECT_CONTAINS(result.out, "  0 0.5\n");
   EXPECT_CONTAINS(result.error, "\"x\" was converted from f64 to f32");
   EXPECT_CONTAINS(result.error, "\"n\" was converted from i64 to i32");
-  save("n64.npy", WEFT_TYPE(WEFT_I64, 1, 1), (int64_t[]){2147483648});
+  save_tensor("n64.npy", WEFT_TYPE(WEFT_I64, 1, 1), (int64_t[]){2147483648});
   expect_one_line("run m.onnx --input x=x64.npy --input n=n64.npy", 1, "cannot hold the 2147483648");
 }
 
@@ -121,7 +117,15 @@ TEST(cli, a_file_of_the_wrong_kind_is_named) {
     test_write_file("wrong", cases[i][0], strlen(cases[i][0]));
     expect_one_line("run wrong", 1, cases[i][1]);
     expect_one_line("run m.onnx --input x=wrong", 1, cases[i][1]);
+    expect_one_line("run m.onnx --weights wrong", 1, cases[i][1]);
+    expect_one_line("verify wrong", 1, cases[i][1]);
   }
+}
+
+TEST(cli, an_onnx_file_over_2_gib_is_named_as_such) {
+  write_model("act");
+  ASSERT(truncate(test_path("m.onnx").text, (off_t)INT32_MAX + 1) == 0);
+  expect_one_line("inspect m.onnx", 1, "must be under 2 GiB: save the model with its weights as external data");
 }
 
 TEST(cli, an_index_out_of_range_is_reported) {
@@ -131,10 +135,10 @@ TEST(cli, an_index_out_of_range_is_reported) {
   onnx_node(model, "Gather", "table index", "row");
   onnx_outputs(model, "row");
   onnx_save(model, "m.onnx");
-  save("table.npy", WEFT_TYPE(WEFT_F32, 2), (float[]){1, 2});
+  save_tensor("table.npy", WEFT_TYPE(WEFT_F32, 2), (float[]){1, 2});
   static const int64_t indices[] = {2, -3, INT64_C(1) << 32, INT64_MIN};
   for (size_t i = 0; i < WEFT_COUNT(indices); i++) {
-    save("index.npy", WEFT_TYPE(WEFT_I64, 1), (int64_t[]){indices[i]});
+    save_tensor("index.npy", WEFT_TYPE(WEFT_I64, 1), (int64_t[]){indices[i]});
     expect_one_line("run m.onnx --device cpu --input table=table.npy --input index=index.npy", 1, "out of range");
   }
 }
@@ -146,9 +150,9 @@ TEST(cli, each_fault_gives_one_line_and_exit_1) {
   onnx_node(model, "Purl", "a", "b");
   onnx_outputs(model, "b");
   onnx_save(model, "unknown.onnx");
-  save("wide.npy", WEFT_TYPE(WEFT_F32, 2, 3), (float[6]){0});
-  save("short.npy", WEFT_TYPE(WEFT_F32, 1, 2), (float[2]){0});
-  save("integers.npy", WEFT_TYPE(WEFT_I64, 2, 2), (int64_t[4]){0});
+  save_tensor("wide.npy", WEFT_TYPE(WEFT_F32, 2, 3), (float[6]){0});
+  save_tensor("short.npy", WEFT_TYPE(WEFT_F32, 1, 2), (float[2]){0});
+  save_tensor("huge.npy", WEFT_TYPE(WEFT_F64, 2, 2), (double[4]){0, 1e300});
   static const char *const cases[][2] = {
       {"run absent.onnx", "absent.onnx: No such file"},
       {"inspect absent.onnx", "absent.onnx: No such file"},
@@ -160,7 +164,7 @@ TEST(cli, each_fault_gives_one_line_and_exit_1) {
       {"run m.onnx --input x=x.npy --input x=x.npy", "given twice"},
       {"run m.onnx --input n=n.npy --input x=wide.npy", "f32[2,3]"},
       {"run m.onnx --input n=n.npy --input x=short.npy", "batch"},
-      {"run m.onnx --input n=n.npy --input x=integers.npy", "i64[2,2]"},
+      {"run m.onnx --input n=n.npy --input x=huge.npy", "cannot hold the 1e+300 at index 1"},
       {"inspect m.onnx --plan --shape x=2x3", "f32[2,3]"},
       {"bench m.onnx --input x=x.npy --dim batch=3", "--dim makes batch 3"},
       {"run m.onnx --dim rows=3", "no dimension \"rows\"; its symbolic dimensions are: batch"},

@@ -68,3 +68,15 @@ TEST(cli_memory, an_absurd_shape_is_refused_before_anything_is_allocated) {
     EXPECT(weft("run m.onnx").peak_bytes < idle + 20e6);
   }
 }
+
+TEST(cli_memory, planning_for_a_vast_batch_fills_no_input) {
+  double idle = expect_success("--version").peak_bytes;
+  onnx_model_t *model = onnx_model(17);
+  onnx_input(model, "image", ONNX_F32, "batch 3 224 224");
+  onnx_node(model, "Relu", "image", "y");
+  onnx_outputs(model, "y");
+  onnx_save(model, "m.onnx");
+  result_t result = expect_success("inspect m.onnx --plan --dim batch=16384");
+  EXPECT_CONTAINS(result.out, "output   y  f32[16384,3,224,224]");
+  EXPECT(result.peak_bytes < idle + 100e6);
+}

@@ -6,8 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tests/support/command.h"
-#include "tests/support/files.h"
+#include "tests/cli/fixtures.h"
 #include "tests/support/graphs.h"
 
 #define TRAIN "train model.weft --device cpu --input x=x.npy "
@@ -28,10 +27,6 @@ static void save_model(weft_graph_t *graph, weft_value_t output) {
   weft_graph_output(graph, "y", output);
   EXPECT_OK(weft_graph_save(graph, test_path("model.weft").text));
   weft_graph_destroy(graph);
-}
-
-static void save_tensor(const char *name, weft_type_t type, void *data) {
-  EXPECT_OK(weft_tensor_save(test_path(name).text, &(weft_tensor_t){type, data}));
 }
 
 // A point's class is its larger coordinate, and its values are its coordinates swapped.
@@ -129,10 +124,84 @@ TEST(train_command, a_model_may_compute_its_loss_and_give_defaults) {
   EXPECT(loss_of(&result, "epoch 30/30") < 1e-6);
 }
 
-TEST(train_command, fills_the_last_batch_of_a_model_that_fixes_its_size) {
+TEST(train_command, a_model_that_fixes_its_batch_size_learns_what_an_open_one_does) {
+  const char *targets[] = {"classes.npy", "values.npy"};
+  for (size_t i = 0; i < WEFT_COUNT(targets); i++) {
+    char line[256];
+    snprintf(line, sizeof line,
+             TRAIN
+             "--target %s --output out.weft --overwrite --batch-size 8 --optimizer sgd "
+             "--learning-rate 0.05 --epochs 3",
+             targets[i]);
+    write_problem(0);
+    result_t open = expect_success(line);
+    write_problem(8);
+    result_t fixed = expect_success(line);
+    EXPECT_STREQ(fixed.error, "");
+    EXPECT_NEAR(loss_of(&fixed, "epoch 3/3"), loss_of(&open, "epoch 3/3"), 1e-5);
+  }
+  expect_one_line(TRAIN "--target classes.npy --output new.weft --batch-size 5", 1, "fix the batch size at 8");
+}
+
+TEST(train_command, a_repeated_command_loses_no_work) {
+  write_problem(0);
+  expect_success(CLASSIFY "--output out.weft --epochs 5");
+  expect_success(CLASSIFY "--output same.weft --epochs 5");
+  expect_one_line(CLASSIFY "--output out.weft --epochs 1", 1, "--resume goes on from it, and --overwrite replaces it");
+  EXPECT(files_equal("out.weft", "same.weft"));
+  expect_success(CLASSIFY "--output out.weft --epochs 1 --overwrite");
+  EXPECT(!files_equal("out.weft", "same.weft"));
+}
+
+TEST(train_command, a_parameter_with_no_initialiser_is_drawn_and_must_be_among_given_weights) {
+  static const char source[] =
+      "@graph Forward(x: Tensor<[B, 2], f32>) -> Tensor<[B, 2], f32> {\n"
+      "  param a: Tensor<[2, 8], f32>;\n  param b: Tensor<[8, 2], f32>;\n"
+      "  node h { op: tanh(matmul(x, a)); };\n  node y { op: matmul(h, b); };\n  output y;\n}\n";
+  write_problem(0);
+  test_write_file("bare.sw", source, strlen(source));
+  const char *line =
+      "train bare.sw --input x.npy --target classes.npy --learning-rate 0.05 --output out.weft --overwrite";
+  expect_success(line);
+  EXPECT(accuracy() > 0.9);
+  expect_success("convert out.weft first.weft");
+  expect_success(line);
+  expect_success("convert out.weft second.weft");
+  EXPECT(files_equal("first.weft", "second.weft"));
+
+  expect_success("convert bare.sw bare.weft");
+  expect_success(
+      "train bare.weft --input x.npy --target classes.npy --learning-rate 0.05 --output out.weft --overwrite");
+  EXPECT(accuracy() > 0.9);
+
+  static const char header[] = "{\"a\":{\"dtype\":\"F32\",\"shape\":[2,8],\"data_offsets\":[0,64]}}";
+  char file[sizeof(uint64_t) + sizeof header - 1 + 64] = {sizeof header - 1};
+  memcpy(file + sizeof(uint64_t), header, sizeof header - 1);
+  test_write_file("part.safetensors", file, sizeof file);
+  expect_one_line("run bare.sw --weights part.safetensors", 1, "no initialiser: b\n");
+}
+
+TEST(train_command, a_setting_that_cannot_act_is_refused) {
+  write_problem(0);
+  expect_one_line(CLASSIFY "--output out.weft --momentum 0.9", 1, "--momentum has no effect without --optimizer sgd");
+  expect_one_line(CLASSIFY "--output out.weft --optimizer sgd --beta2 0.9", 1, "--beta2 has no effect without");
+  expect_one_line(CLASSIFY "--output out.weft --min-learning-rate 0", 1, "no effect without --schedule cosine");
+  expect_one_line(CLASSIFY "--output out.weft --resume --overwrite", 2, "not both");
+}
+
+// Earlier versions wrote such checkpoints, with the decay of AdamW spelt out.
+TEST(train_command, a_checkpoint_that_did_not_count_rows_resumes) {
   write_problem(8);
-  EXPECT_CONTAINS(expect_success(TRAIN "--target classes.npy --output out.weft").error, "last batch repeats 6 rows");
-  expect_one_line(TRAIN "--target classes.npy --output out.weft --batch-size 5", 1, "fix the batch size at 8");
+  expect_success(CLASSIFY "--optimizer adamw --output whole.weft --epochs 4");
+  expect_success(CLASSIFY "--optimizer adamw --weight-decay 0.01 --output out.weft --epochs 2");
+  weft_graph_t *checkpoint;
+  ASSERT_OK(weft_graph_load(test_path("out.weft").text, NULL, &checkpoint));
+  weft_graph_set_metadata(checkpoint, "training.counts_rows", "0");
+  EXPECT_OK(weft_graph_save(checkpoint, test_path("out.weft").text));
+  weft_graph_destroy(checkpoint);
+  EXPECT_CONTAINS(expect_success(CLASSIFY "--optimizer adamw --output out.weft --epochs 4 --resume").error,
+                  "resuming out.weft after step 14");
+  EXPECT(files_equal("out.weft", "whole.weft"));
 }
 
 TEST(train_command, notes_a_softmax_before_cross_entropy) {
@@ -142,7 +211,7 @@ TEST(train_command, notes_a_softmax_before_cross_entropy) {
   weft_value_set_name(graph, scores, "scores");
   save_model(graph, weft_softmax(graph, scores, -1));
   EXPECT_CONTAINS(expect_success(CLASSIFY "--output out.weft --epochs 1").error, "see --keep scores");
-  EXPECT_STREQ(expect_success(CLASSIFY "--output out.weft --epochs 1 --keep scores").error, "");
+  EXPECT_STREQ(expect_success(CLASSIFY "--output kept.weft --epochs 1 --keep scores").error, "");
 }
 
 static int64_t file_size(const char *name) {
@@ -169,7 +238,7 @@ TEST(train_command, a_killed_run_resumes_to_the_same_bytes) {
     char line[256];
     snprintf(line, sizeof line, CLASSIFY "--accumulation-steps 3 --output out.weft --epochs %d --resume", epochs);
     EXPECT_CONTAINS(expect_success(line).error, "resuming out.weft after step");
-    snprintf(line, sizeof line, CLASSIFY "--accumulation-steps 3 --output whole.weft --epochs %d", epochs);
+    snprintf(line, sizeof line, CLASSIFY "--accumulation-steps 3 --output whole.weft --overwrite --epochs %d", epochs);
     expect_success(line);
     EXPECT(files_equal("out.weft", "whole.weft"));
   }
@@ -203,7 +272,7 @@ TEST(train_command, divergence_leaves_the_last_checkpoint) {
   expect_success("convert out.weft before.weft");
   expect_one_line(
       "train before.weft --device cpu --input x.npy --target values.npy --optimizer sgd --learning-rate 1e36 "
-      "--batch-size 50 --epochs 1 --output out.weft",
+      "--batch-size 50 --epochs 1 --output out.weft --overwrite",
       1, "weight \"w\" is not finite");
   EXPECT(files_equal("out.weft", "before.weft"));
 }
