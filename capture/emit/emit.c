@@ -98,7 +98,7 @@ static weft_status_t emit_captured(weft_emitter_t *emitter, const weft_emission_
 static int64_t word_of(const weft_emitter_t *emitter, const weft_emission_t *emission, const weft_word_t *argument) {
   switch (argument->kind) {
     case WEFT_WORD_POINTER: return (intptr_t)emission->storages[argument->operand] + argument->word;
-    case WEFT_WORD_WORKSPACE: return (intptr_t)emission->workspace;
+    case WEFT_WORD_WORKSPACE: return (intptr_t)emission->workspace + argument->word;
     case WEFT_WORD_FAULT: return (intptr_t)emitter->fault;
     case WEFT_WORD_ALARM: return (intptr_t)(emitter->fault + 1);
     case WEFT_WORD_FAULT_CODE: return emission->fault_code;
@@ -131,34 +131,37 @@ weft_status_t weft_emit_launch(weft_emitter_t *emitter, const struct cudaKernelN
   return weft_frontier_move(emitter, node, frontier);
 }
 
-static weft_status_t emit_kernel(weft_emitter_t *emitter, const weft_emission_t *emission, weft_pool_t *scratch,
-                                 weft_frontier_t *frontier) {
-  weft_kernel_t kernel;
-  uint32_t variant = emission->choice ? emission->choice->variant : 0;
-  WEFT_TRY(weft_kernel_describe(emission->lowering, emission->node, variant, scratch, &kernel));
-  if (!kernel.header) return WEFT_OK;
+static weft_status_t emit_kernel(weft_emitter_t *emitter, const weft_emission_t *emission, const weft_kernel_t *kernel,
+                                 bool is_programmatic, weft_frontier_t *frontier) {
   cudaKernel_t handle;
-  WEFT_TRY(weft_programs_find(&emitter->gpu->programs, &kernel, &handle));
-  int64_t *words = WEFT_NEW(scratch, int64_t, kernel.arguments.count);
+  WEFT_TRY(weft_programs_find(&emitter->gpu->programs, kernel, &handle));
+  int64_t *words = WEFT_NEW(kernel->source.pool, int64_t, kernel->arguments.count);
   WEFT_CHECK_MEMORY(words);
-  for (size_t i = 0; i < kernel.arguments.count; i++) words[i] = word_of(emitter, emission, &kernel.arguments.items[i]);
+  for (size_t i = 0; i < kernel->arguments.count; i++)
+    words[i] = word_of(emitter, emission, &kernel->arguments.items[i]);
   struct cudaKernelNodeParams parameters = {.func = handle,
-                                            .gridDim = {(unsigned)kernel.blocks[0], (unsigned)kernel.blocks[1], 1},
-                                            .blockDim = {kernel.threads, 1, 1},
-                                            .sharedMemBytes = kernel.shared_bytes,
+                                            .gridDim = {(unsigned)kernel->blocks[0], (unsigned)kernel->blocks[1], 1},
+                                            .blockDim = {kernel->threads, 1, 1},
+                                            .sharedMemBytes = kernel->shared_bytes,
                                             .kernelParams = (void *[]){words}};
-  bool follows_own_call =
-      weft_cuda_of(emission->lowering)->call && weft_capability_starts_early(emitter->gpu->programs.compute_capability);
-  WEFT_TRY(weft_emit_launch(emitter, &parameters, emission->is_programmatic || follows_own_call, frontier));
-  return weft_patch_remember(emitter, emission, &kernel, &parameters, frontier->nodes[0]);
+  WEFT_TRY(weft_emit_launch(emitter, &parameters, is_programmatic, frontier));
+  return weft_patch_remember(emitter, emission, kernel, &parameters, frontier->nodes[0]);
 }
 
 weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
-  const weft_native_node_t *native = weft_cuda_of(emission->lowering)->native;
-  if (native) return (native->add ? native->add : emit_captured)(emitter, emission, frontier);
-  if (weft_cuda_of(emission->lowering)->call) WEFT_TRY(emit_captured(emitter, emission, frontier));
+  const weft_cuda_lowering_t *parts = weft_cuda_of(emission->lowering);
+  if (parts->native) return (parts->native->add ? parts->native->add : emit_captured)(emitter, emission, frontier);
+  if (parts->call) WEFT_TRY(emit_captured(emitter, emission, frontier));
   weft_pool_t scratch = {.context = emitter->pool.context};
-  weft_status_t status = emit_kernel(emitter, emission, &scratch, frontier);
+  weft_kernel_t first;
+  uint32_t variant = emission->choice ? emission->choice->variant : 0;
+  weft_status_t status = weft_kernel_describe(emission->lowering, emission->node, variant, &scratch, &first);
+  bool starts_early = weft_capability_starts_early(emitter->gpu->programs.compute_capability);
+  for (const weft_kernel_t *kernel = &first; status == WEFT_OK && kernel && kernel->header; kernel = kernel->next) {
+    bool follows_own_work = parts->call || kernel != &first;
+    status =
+        emit_kernel(emitter, emission, kernel, follows_own_work ? starts_early : emission->is_programmatic, frontier);
+  }
   weft_pool_clear(&scratch);
   return status;
 }

@@ -2,6 +2,7 @@
 #include "capture/gpu/choice.h"
 
 #include "capture/driver/status.h"
+#include "capture/kernels/kernel.h"
 #include "runtime/base/context.h"
 
 // A variant that a transient failure hid would lose for as long as the result is cached, so the library is asked again.
@@ -16,15 +17,26 @@ static weft_status_t plan_call(const weft_lowering_t *lowering, const weft_libra
   return weft_cuda_of(lowering)->call->plan(libraries, node, variants);
 }
 
+static weft_status_t plan_kernels(weft_choice_t *choice, const weft_context_t *context, const weft_ir_node_t *node) {
+  weft_variants_t *variants = &choice->variants;
+  uint32_t count = weft_lowering_variants(choice->lowering, node);
+  variants->count = WEFT_MIN(count, WEFT_MAX_VARIANTS);
+  weft_pool_t scratch = {.context = context};
+  weft_status_t status = WEFT_OK;
+  for (uint32_t i = 0; status == WEFT_OK && i < variants->count; i++) {
+    weft_kernel_t kernel;
+    status = weft_kernel_describe(choice->lowering, node, i, &scratch, &kernel);
+    variants->ranks[i] = i;
+    variants->workspace_bytes[i] = weft_kernel_workspace_bytes(&kernel);
+  }
+  weft_pool_clear(&scratch);
+  return status;
+}
+
 weft_status_t weft_choice_plan(weft_choice_t *choice, const weft_libraries_t *libraries, const weft_ir_node_t *node) {
   weft_variants_t *variants = &choice->variants;
-  if (!weft_cuda_of(choice->lowering)->call) {
-    uint32_t count = weft_lowering_variants(choice->lowering, node);
-    variants->count = WEFT_MIN(count, WEFT_MAX_VARIANTS);
-    for (uint32_t i = 0; i < variants->count; i++) variants->ranks[i] = i;
-    return WEFT_OK;
-  }
-  weft_status_t status = plan_call(choice->lowering, libraries, node, variants);
+  weft_status_t status = weft_cuda_of(choice->lowering)->call ? plan_call(choice->lowering, libraries, node, variants)
+                                                              : plan_kernels(choice, libraries->context, node);
   if (weft_status_ends_search(status) || (status == WEFT_OK && variants->count)) return status;
   if (status == WEFT_OK) weft_set_error("%s offers no variant", choice->lowering->library);
   weft_log(libraries->context, WEFT_LOG_DEBUG, "%s: %s", weft_node_label(node).text, weft_last_error());

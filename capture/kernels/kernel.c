@@ -8,12 +8,29 @@ weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_i
                                    weft_pool_t *pool, weft_kernel_t *out_kernel) {
   *out_kernel = (weft_kernel_t){.node = node, .variant = variant, .source.pool = pool, .blocks = {1, 1}};
   if (!weft_cuda_of(lowering)->kernel || !weft_cuda_of(lowering)->kernel(node, out_kernel)) return WEFT_OK;
-  // The tail makes the source say all that the entry point depends on, so it can serve as a key.
-  weft_text_append(&out_kernel->source, "static_assert(sizeof(kernel) == %zu, \"arguments\");  // %s, %u threads\n",
-                   out_kernel->arguments.count * sizeof(int64_t), node->op->name, out_kernel->threads);
-  WEFT_CHECK_MEMORY(!pool->failed);
-  WEFT_REQUIRE(out_kernel->blocks[0] <= INT32_MAX, WEFT_ERROR_UNSUPPORTED, "too many elements for one kernel");
+  for (weft_kernel_t *kernel = out_kernel; kernel; kernel = kernel->next) {
+    // The tail makes the source say all that the entry point depends on, so it can serve as a key.
+    weft_text_append(&kernel->source, "static_assert(sizeof(kernel) == %zu, \"arguments\");  // %s, %u threads\n",
+                     kernel->arguments.count * sizeof(int64_t), node->op->name, kernel->threads);
+    WEFT_CHECK_MEMORY(!pool->failed);
+    WEFT_REQUIRE(kernel->blocks[0] <= INT32_MAX && kernel->blocks[1] <= UINT16_MAX, WEFT_ERROR_UNSUPPORTED,
+                 "too many elements for one kernel");
+  }
   return WEFT_OK;
+}
+
+size_t weft_kernel_workspace_bytes(const weft_kernel_t *kernel) {
+  size_t bytes = 0;
+  for (; kernel; kernel = kernel->next) bytes = WEFT_MAX(bytes, kernel->workspace_bytes);
+  return bytes;
+}
+
+// When out of memory the description fails as a whole, so the same kernel may as well take what follows.
+weft_kernel_t *weft_kernel_then(weft_kernel_t *kernel) {
+  weft_kernel_t next = {
+      .node = kernel->node, .variant = kernel->variant, .source.pool = kernel->source.pool, .blocks = {1, 1}};
+  kernel->next = weft_pool_copy(kernel->source.pool, &next, 1, sizeof next);
+  return kernel->next ? kernel->next : kernel;
 }
 
 bool weft_kernel_instantiate(weft_kernel_t *kernel, const char *header, const char *format, ...) {
@@ -59,8 +76,9 @@ void weft_kernel_alarm(weft_kernel_t *kernel) {
   add(kernel, (weft_word_t){.kind = kernel->node->watched ? WEFT_WORD_ALARM : WEFT_WORD_PLAIN});
 }
 
-void weft_kernel_workspace(weft_kernel_t *kernel) {
-  add(kernel, (weft_word_t){.kind = WEFT_WORD_WORKSPACE});
+void weft_kernel_workspace(weft_kernel_t *kernel, size_t offset, size_t bytes) {
+  kernel->workspace_bytes = WEFT_MAX(kernel->workspace_bytes, offset + bytes);
+  add(kernel, (weft_word_t){.kind = WEFT_WORD_WORKSPACE, .word = (int64_t)offset});
 }
 
 void weft_kernel_element(weft_kernel_t *kernel, uint32_t operand, int64_t offset) {

@@ -14,7 +14,7 @@ typedef struct weft_word {
     WEFT_WORD_ALARM
   } kind;
   uint32_t operand;  // Whose storage a pointer points into.
-  int64_t word;      // The value, or a pointer's offset in bytes.
+  int64_t word;      // The value, or an address's offset in bytes.
 } weft_word_t;
 
 // Sizes stay arguments, so that a new shape seldom needs new source.
@@ -32,11 +32,19 @@ struct weft_kernel {
   // sets this, so that a tiled product can start beside it. It too must follow from the source.
   bool leaves_shared_memory;
   WEFT_LIST(weft_word_t) arguments;
+  size_t workspace_bytes;  // How far into the step's workspace it reaches.
+  weft_kernel_t *next;     // The kernel that follows it in the same step, or NULL.
 };
 
-// Describes a lowering's kernel in `pool`. `out_kernel` gets no header if the node needs none.
+// Describes a lowering's kernels in `pool`. `out_kernel` gets no header if the node needs none.
 weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_ir_node_t *node, uint32_t variant,
                                    weft_pool_t *pool, weft_kernel_t *out_kernel);
+
+// The workspace that a kernel and those after it need.
+size_t weft_kernel_workspace_bytes(const weft_kernel_t *kernel);
+
+// Gives a new kernel to describe, which runs after this one. They pass partial results through the workspace.
+weft_kernel_t *weft_kernel_then(weft_kernel_t *kernel);
 
 // Ends the source by naming the kernel's type, a template of `header`. Yields true.
 WEFT_PRINTF(3)
@@ -56,8 +64,8 @@ void weft_kernel_alarm(weft_kernel_t *kernel);
 void weft_kernel_input(weft_kernel_t *kernel, uint32_t index);
 void weft_kernel_output(weft_kernel_t *kernel, uint32_t index);
 
-// The address of the workspace of the lowering's library call.
-void weft_kernel_workspace(weft_kernel_t *kernel);
+// The address of some bytes of the step's workspace. They hold what the step's library call or an earlier kernel left.
+void weft_kernel_workspace(weft_kernel_t *kernel, size_t offset, size_t bytes);
 
 // The address of an element of an operand's storage.
 void weft_kernel_element(weft_kernel_t *kernel, uint32_t operand, int64_t offset);

@@ -47,7 +47,8 @@ static weft_status_t request(weft_programs_t *programs, const weft_kernel_t *ker
 
 weft_status_t weft_programs_request(weft_programs_t *programs, const weft_kernel_t *kernel) {
   pthread_mutex_lock(&programs->lock);
-  weft_status_t status = request(programs, kernel);
+  weft_status_t status = WEFT_OK;
+  for (; status == WEFT_OK && kernel; kernel = kernel->next) status = request(programs, kernel);
   pthread_mutex_unlock(&programs->lock);
   return status;
 }

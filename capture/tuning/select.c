@@ -134,11 +134,12 @@ static weft_status_t recall(selection_t *selection, weft_step_t *step) {
   return WEFT_OK;
 }
 
-static weft_status_t request_kernel(const selection_t *selection, const weft_lowering_t *lowering,
-                                    const weft_ir_node_t *node, uint32_t variant) {
+static weft_status_t request_kernel(const selection_t *selection, const weft_lowering_t *lowering, weft_step_t *step,
+                                    uint32_t variant) {
   weft_pool_t scratch = {.context = selection->pool.context};
   weft_kernel_t kernel;
-  weft_status_t status = weft_kernel_describe(lowering, node, variant, &scratch, &kernel);
+  weft_status_t status = weft_kernel_describe(lowering, step->node, variant, &scratch, &kernel);
+  step->workspace_bytes = WEFT_MAX(step->workspace_bytes, weft_kernel_workspace_bytes(&kernel));
   if (status == WEFT_OK && kernel.header) status = weft_programs_request(&selection->gpu->programs, &kernel);
   weft_pool_clear(&scratch);
   return status;
@@ -147,15 +148,15 @@ static weft_status_t request_kernel(const selection_t *selection, const weft_low
 static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
   const weft_choice_t *choice = step->choice;
-  if (choice && choice->lowering) return request_kernel(selection, choice->lowering, node, choice->variant);
+  if (choice && choice->lowering) return request_kernel(selection, choice->lowering, step, choice->variant);
   if (!choice || !has_several_candidates(selection->plan, node))
-    return request_kernel(selection, step->lowering, node, 0);
+    return request_kernel(selection, step->lowering, step, 0);
   weft_fit_t best = best_fit(selection->plan, node);
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&selection->plan->target, node, i);
     if (weft_autotune_fit(selection->plan, lowering, node) != best) continue;
     for (uint32_t variant = 0; variant < weft_lowering_variants(lowering, node); variant++)
-      WEFT_TRY(request_kernel(selection, lowering, node, variant));
+      WEFT_TRY(request_kernel(selection, lowering, step, variant));
   }
   return WEFT_OK;
 }

@@ -66,7 +66,7 @@ bool weft_epilogue_kernel(weft_kernel_t *kernel, int32_t channel_axis) {
   int32_t inner = WEFT_MAX(loop.rank - 1, 0);
   loop.dims[inner] /= width;
   for (int32_t i = 0; i < OPERANDS; i++) loop.strides[inner][i] *= width;
-  weft_kernel_workspace(kernel);
+  weft_kernel_workspace(kernel, 0, 0);  // The call accounts for its size.
   weft_kernel_output(kernel, 0);
   weft_epilogue_add_arguments(kernel);
   int32_t rank = weft_kernel_loop(kernel, &loop, 1);

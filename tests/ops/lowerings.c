@@ -95,18 +95,11 @@ static void list_choices(weft_gpu_t *gpu, const weft_plan_t *plan, const pairing
   weft_digest_t key = {0};
   memcpy(&key, pairing, sizeof *pairing);
   weft_choice_t *owner = weft_shared_table_acquire(&gpu->choices, &key);
-  *owner = (weft_choice_t){
-      .lowering = pairing->lowering,
-  };
-  if (!weft_cuda_of(pairing->lowering)->call)
-    owner->variants.count = weft_lowering_variants(pairing->lowering, pairing->node);
-  if (weft_cuda_of(pairing->lowering)->call) {
-    // A real library may turn a problem down. The simulated ones take all that is valid.
-    weft_status_t status =
-        weft_cuda_of(pairing->lowering)->call->plan(&gpu->libraries, pairing->node, &owner->variants);
-    EXPECT_THAT(owner->variants.count || !test_gpu_is_simulated(), "%s refuses %s: %s", pairing->lowering->library,
-                plan->steps[pairing->step].info.label, status == WEFT_OK ? "no algorithm" : weft_last_error());
-  }
+  *owner = (weft_choice_t){.lowering = pairing->lowering};
+  EXPECT_OK(weft_choice_plan(owner, &gpu->libraries, pairing->node));
+  // A real library may turn a problem down. The simulated ones take all that is valid.
+  EXPECT_THAT(owner->variants.count || !test_gpu_is_simulated(), "%s refuses %s: %s", pairing->lowering->library,
+              plan->steps[pairing->step].info.label, weft_last_error());
   choices_t *choices = &rounds.choices[pairing->step];
   for (weft_choice_t choice = *owner; choice.variant < choice.variants.count; choice.variant++)
     WEFT_PUSH(&gpu->pool, *choices, choice);
