@@ -77,8 +77,7 @@ void read_files(const std::vector<std::string> &paths, Queue<Request> &requests,
 void run_requests(weft::Session session, Queue<Request> &requests) {
   while (std::optional<Request> request = requests.pop()) {
     try {
-      session.bind_input(weft_graph_input_name(session.graph(), 0), request->input.get());
-      session.run();
+      session.infer({{weft_graph_input_name(session.graph(), 0), request->input.get()}});
       request->scores.set_value(weft::to_vector<float>(session.output(0)));
     } catch (const weft::Error &) {
       request->scores.set_exception(std::current_exception());

@@ -1,5 +1,6 @@
 // Loading and compiling.
 #include "common/job.h"
+#include "common/outputs.h"
 
 #include <string.h>
 #include <time.h>
@@ -20,13 +21,17 @@ static bool load_weights(weft_graph_t *graph, const char *path) {
   return false;
 }
 
-static bool check_nothing_is_unset(const weft_graph_t *graph) {
+static bool check_unset(const weft_graph_t *graph, const command_t *command) {
   list_t names = {0};
   for (weft_value_t value = 1; value <= weft_graph_value_count(graph); value++) {
     const char *name = weft_value_name(graph, value);
     if (weft_value_is_unset(graph, value)) append_to_list(&names, name ? name : "?");
   }
-  return !*names.text || fail("--weights leaves out parameters that have no initialiser: %s", names.text);
+  if (!*names.text) return true;
+  if (command->weights_count) return fail("--weights leaves out parameters that have no initialiser: %s", names.text);
+  if (!command->for_training)
+    notice("with no initialiser and no --weights, these parameters are zeros: %s", names.text);
+  return true;
 }
 
 // A node's own precision overrides --precision, and weft convert gives one to every node that could follow it.
@@ -70,14 +75,17 @@ bool load_model(job_t *job, const command_t *command) {
   options.allow_device_code = command->allow_device_code;
   options.for_training = command->for_training;
   options.seed = (uint64_t)command->seed;
+  bool replaces_checkpoint = !command->for_training && is_checkpoint_file(command->destination);
   progress("reading %s", command->model);
   bool loaded = succeeded(weft_graph_load(command->model, &options, &job->loaded));
   job->graph = job->loaded;
+  if (loaded && replaces_checkpoint && !weft_graph_metadata(job->graph, CHECKPOINT_LOSS_SUM))
+    return fail("%s holds trained weights: give another file, or remove it first", command->destination);
   loaded = loaded && check_precision_acts(job->graph, command);
   for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->loaded, command->weights[i]);
   for (size_t i = 0; loaded && i < command->precisions.count; i++)
     loaded = set_node_precision(job->loaded, &command->precisions.items[i]);
-  return loaded && (!command->weights_count || check_nothing_is_unset(job->graph));
+  return loaded && check_unset(job->graph, command);
 }
 
 weft_status_t set_inputs(const job_t *job, weft_session_t *session) {

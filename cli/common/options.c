@@ -276,7 +276,7 @@ static const struct option_entry {
     {"shape", OPTIONS_MODEL, "the shape of a generated input; repeatable", "INPUT=2x128", parse_shape, 0},
     {"keep", OPTIONS_MODEL, "make this an output and cut what follows; repeatable", "VALUE", parse_keep, 0},
     {"weights", OPTIONS_MODEL, "replace weights from a safetensors file; repeatable", "FILE", parse_weights, 0},
-    {"node-precision", OPTIONS_MODEL, "override --precision for a node; repeatable", "NODE=fp32|fp16|bf16",
+    {"node-precision", OPTIONS_MODEL, "fp32, fp16, bf16 or model for one node; repeatable", "NODE=PRECISION",
      parse_node_precision, 0},
     {"allow-device-code", OPTIONS_MODEL | OPTIONS_VERIFY, "let the kernels in the file run", FLAG(allow_device_code)},
     {"device", OPTIONS_ENGINE | OPTIONS_VERIFY, "auto takes the GPU if there is one", "auto|cuda[:N]|cpu|reference",

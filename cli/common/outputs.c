@@ -44,8 +44,9 @@ static bool check_trace(const command_t *command) {
       (strcmp(path, command->destination) == 0 || is_same_file(path, command->destination)))
     return fail("--trace and --save-costs both name %s", path);
   FILE *file = is_same_file(path, path) ? fopen(path, "rbe") : NULL;
-  char start[3] = "";
-  bool is_other = file && fgets(start, sizeof start, file) && strcmp(start, "{\"") != 0;
+  static const char trace_start[] = "{\"displayTimeUnit\"";
+  char start[sizeof trace_start] = "";
+  bool is_other = file && fgets(start, sizeof start, file) && strcmp(start, trace_start) != 0;
   if (file) fclose(file);
   return !is_other || fail("--trace would replace %s, which is no trace; give another file", path);
 }
@@ -56,4 +57,12 @@ bool check_outputs(const command_t *command) {
   const char *option = command->for_training ? "--output" : "the output";
   return (rewrites_model ? spares_the_data : check_output)(command, option, command->destination) &&
          check_output(command, "--record", command->record) && check_trace(command);
+}
+
+bool is_checkpoint_file(const char *path) {
+  weft_graph_t *graph;
+  if (!is_same_file(path, path) || weft_graph_load(path, NULL, &graph) != WEFT_OK) return false;
+  bool is_checkpoint = weft_graph_metadata(graph, CHECKPOINT_LOSS_SUM);
+  weft_graph_destroy(graph);
+  return is_checkpoint;
 }

@@ -8,3 +8,9 @@ bool check_output(const command_t *command, const char *option, const char *path
 
 // That, for each file that an option names. No two may be the same, either.
 bool check_outputs(const command_t *command);
+
+// Metadata that only a checkpoint of weft train has.
+#define CHECKPOINT_LOSS_SUM "run.loss_sum"
+
+// Accepts NULL.
+bool is_checkpoint_file(const char *path);

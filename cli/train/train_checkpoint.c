@@ -10,11 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/outputs.h"
 #include "train/fingerprint.h"
 #include "train/train.h"
 
 // What the command adds to a trainer's checkpoint, as metadata.
-static const char MODEL_HASH[] = "run.model", DATA_HASH[] = "run.data", LOSS_SUM[] = "run.loss_sum";
+static const char MODEL_HASH[] = "run.model", DATA_HASH[] = "run.data";
 static const char EPOCHS[] = "training.epochs", BATCH_SIZE[] = "training.batch_size";
 static const char PRECISION[] = "training.precision";
 
@@ -90,7 +91,8 @@ static const char *other_option(const weft_training_options_t *a, const weft_tra
 
 static bool check_same_run(const training_t *training, const weft_graph_t *checkpoint) {
   const char *path = training->command->destination;
-  if (!weft_graph_metadata(checkpoint, LOSS_SUM)) return fail("cannot resume: weft train did not write %s", path);
+  if (!weft_graph_metadata(checkpoint, CHECKPOINT_LOSS_SUM))
+    return fail("cannot resume: weft train did not write %s", path);
   weft_training_options_t before = WEFT_TRAINING_OPTIONS_INIT;
   if (!succeeded(weft_training_options_read(checkpoint, &before))) return false;
   if (!has_entry(checkpoint, DATA_HASH, training->data_hash.text))
@@ -118,7 +120,7 @@ static bool resume(training_t *training) {
                  succeeded(weft_trainer_resume(checkpoint, &training->engine, &training->trainer)) &&
                  succeeded(weft_trainer_steps(training->trainer, &steps)) &&
                  (steps <= INT64_MAX || fail("cannot resume: the count of steps is out of range"));
-  if (resumed) training->loss_sum = strtod(weft_graph_metadata(checkpoint, LOSS_SUM), NULL);
+  if (resumed) training->loss_sum = strtod(weft_graph_metadata(checkpoint, CHECKPOINT_LOSS_SUM), NULL);
   training->steps = training->saved_steps = (int64_t)steps;
   weft_graph_destroy(checkpoint);
   return resumed;
@@ -183,7 +185,7 @@ bool save_checkpoint(training_t *training) {
   weft_graph_set_metadata(checkpoint, PRECISION, precision_names[training->engine.precision]);
   weft_graph_set_metadata(checkpoint, MODEL_HASH, training->model_hash.text);
   weft_graph_set_metadata(checkpoint, DATA_HASH, training->data_hash.text);
-  weft_graph_set_metadata(checkpoint, LOSS_SUM, loss_sum.text);
+  weft_graph_set_metadata(checkpoint, CHECKPOINT_LOSS_SUM, loss_sum.text);
   bool saved =
       check_weights(training, checkpoint) && succeeded(weft_graph_save(checkpoint, training->command->destination));
   weft_graph_destroy(checkpoint);

@@ -75,7 +75,7 @@ static weft_status_t repeat_launch(weft_session_t *session, weft_range_survey_t 
   return WEFT_OK;
 }
 
-// A launch passes only if it is shown to be as bad in float32. One with states has spoilt the evidence.
+// A launch passes only if it is shown to be as bad in float32. States, or a later launch, spoil the evidence.
 weft_status_t weft_session_explain_alarm(weft_session_t *session) {
   const weft_engine_t *engine = session->engine;
   if (engine->allows_overflow) return WEFT_OK;
@@ -89,7 +89,8 @@ weft_status_t weft_session_explain_alarm(weft_session_t *session) {
                "%s overflows fp16, with a value of %.6g: keep it wide (weft convert --precision fp16 --input ... finds "
                "such nodes), or use bf16",
                survey.first.text, survey.first_magnitude);
-  WEFT_REQUIRE(is_repeated && survey.has_non_finite && !engine->graph->states.count, WEFT_ERROR_OVERFLOW,
+  WEFT_REQUIRE(is_repeated && survey.has_non_finite && !engine->graph->states.count && session->unchecked_launches <= 1,
+               WEFT_ERROR_OVERFLOW,
                "a value in fp16 is not finite, and repeating the launch did not show where that began: check the "
                "inputs, or use bf16");
   return WEFT_OK;

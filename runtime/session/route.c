@@ -104,6 +104,7 @@ static weft_status_t hold_weights(weft_session_t *session) {
 weft_status_t weft_session_end_launch(weft_session_t *session, weft_status_t status) {
   pthread_rwlock_unlock(&session->engine->launch_lock);
   session->has_results = status == WEFT_OK;
+  session->unchecked_launches++;
   for (size_t i = 0; status != WEFT_OK && i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
   return status;
 }
@@ -150,6 +151,7 @@ weft_status_t weft_session_wait(weft_session_t *session) {
   weft_status_t status = weft_session_settle(session);
   if (status == WEFT_OK) status = session->engine->backend->take_fault(session->queue);
   if (status == WEFT_ERROR_OVERFLOW) status = weft_session_explain_alarm(session);
+  if (status != WEFT_ERROR_ARGUMENT) session->unchecked_launches = 0;
   if (status != WEFT_OK && status != WEFT_ERROR_ARGUMENT) session->has_results = false;
   return status;
 }

@@ -84,6 +84,7 @@ struct weft_session {
   bool has_results;            // and has been launched.
   bool uses_bounce_buffers;    // The route passes through a bounce buffer.
   bool has_pending_copies;
+  uint64_t unchecked_launches;  // Since a wait last looked for faults.
 };
 
 #define WEFT_REQUIRE_SESSION(session) WEFT_REQUIRE(session, WEFT_ERROR_ARGUMENT, "the session is NULL")

@@ -8,7 +8,7 @@ enum {
   WEFT_FILE_MAJOR = 1,
   WEFT_FILE_MINOR = 4,
   WEFT_FILE_CHECKSUM_BYTES = 32,
-  WEFT_FILE_ALIGNMENT = 16,  // Data that starts at a multiple of this is used where it lies.
+  WEFT_FILE_ALIGNMENT = 16,  // The writer starts each tensor's data at a multiple of this.
   WEFT_FILE_CHUNK_BYTES = 1 << 30,
 };
 

@@ -3,7 +3,6 @@
 
 #include "runtime/ir/graph/op.h"
 
-// Fails with the names that the graph does have.
 // Fails for a name that no input has, and lists those that they do.
 weft_status_t weft_signature_refuse_name(const weft_graph_t *graph, const char *name);
 

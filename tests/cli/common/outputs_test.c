@@ -41,6 +41,9 @@ TEST(cli_outputs, a_trace_replaces_only_a_trace) {
   expect_success("profile m.sw --iterations 1 --trace t.json");
   expect_success("profile m.sw --iterations 1 --trace t.json");
 
+  test_write_file("settings.json", "{\"a\": 1}", 8);
+  expect_spared("settings.json", "profile m.sw --trace settings.json", "settings.json, which is no trace");
+
   onnx_model_t *model = onnx_model(17);
   onnx_set_external(model, onnx_initializer(model, "w", ONNX_F32, "2"), "location", "m.data");
   onnx_outputs(model, "w");
@@ -81,6 +84,18 @@ TEST(cli_outputs, a_model_may_be_given_its_costs_in_place) {
   expect_success("profile m.weft --iterations 1 --save-costs m.weft");
   EXPECT_CONTAINS(expect_success("run m.weft --input x.npy").out, "\n  0.761594 0.964028\n");
   expect_spared("m.weft", "profile m.weft --keep scaled --save-costs m.weft", "the model");
+}
+
+TEST(cli_outputs, an_untrained_model_replaces_no_checkpoint) {
+  write_files();
+  weft_graph_t *graph;
+  ASSERT_OK(weft_graph_load(test_path("m.weft").text, NULL, &graph));
+  weft_graph_set_metadata(graph, "run.loss_sum", "0");
+  EXPECT_OK(weft_graph_save(graph, test_path("trained.weft").text));
+  weft_graph_destroy(graph);
+  expect_spared("trained.weft", "convert m.sw trained.weft", "trained.weft holds trained weights");
+  expect_spared("trained.weft", "profile m.sw --save-costs trained.weft", "trained.weft holds trained weights");
+  for (int turn = 0; turn < 2; turn++) expect_success("convert trained.weft copy.weft");
 }
 
 TEST(cli_outputs, a_failed_write_leaves_the_earlier_trace_whole) {

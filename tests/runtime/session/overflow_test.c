@@ -73,6 +73,15 @@ EVERY_DEVICE_TEST(half_range, an_overflow_fails_its_launch_alone_and_names_its_n
   // This one is no fault of the narrowing.
   EXPECT_OK(run_on(session, F32(1, WIDTH), NAN));
   EXPECT(isnan(test_output_element(session, 0, 0)));
+
+  // But it is no excuse for the launch before it.
+  float inputs[2][WIDTH] = {{128}, {NAN}};
+  for (int i = 0; i < 2; i++) {
+    EXPECT_OK(weft_session_set_input(session, "x0", &(weft_tensor_t){F32(1, WIDTH), inputs[i]}));
+    EXPECT_OK(weft_session_prepare(session));
+    EXPECT_OK(weft_session_launch(session, NULL));
+  }
+  EXPECT_FAILS(weft_session_wait(session), WEFT_ERROR_OVERFLOW, "fp16");
   weft_session_destroy(session);
   weft_graph_destroy(graph);
 }
