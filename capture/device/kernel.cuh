@@ -23,29 +23,57 @@ __device__ __forceinline__ void enter(const Kernel &kernel, long) {
   kernel.run();
 }
 
-// An index space, and how far each of COUNT operands moves along each axis. Matches weft_kernel_loop().
+// Matches weft_kernel_divisor(). `split` gives the remainder of a number that is not negative, and leaves the quotient.
+struct divisor {
+  i64 value;
+  u32 multiplier, shift;
+
+  // Three instructions, for a value below 2^31.
+  __device__ __forceinline__ int split(int &number) const {
+    u32 whole = number;
+    number = (int)((u64)whole * multiplier >> shift);
+    return (int)(whole - (u32)number * (u32)value);
+  }
+
+  // A real division, for any value.
+  __device__ __forceinline__ i64 split(i64 &number) const {
+    u64 whole = number;
+    number = (i64)(whole / (u64)value);
+    return (i64)(whole - (u64)number * (u64)value);
+  }
+};
+
+// An index space, and how far each of COUNT operands moves along each axis. Matches weft_kernel_loop(), which gives
+// RANK: the number of axes, negated if a position or an offset needs more than 32 bits.
 template <int RANK, int COUNT>
 struct loop {
+  static constexpr int AXES = RANK < 0 ? -RANK : RANK;
+  typedef typename either<(RANK < 0), i64, int>::type index;
+
   i64 size;
   struct {
-    i64 size, strides[COUNT];
-  } axes[RANK];
+    divisor size;
+    i64 strides[COUNT];
+  } axes[AXES];
 
   struct offsets {
     i64 of[COUNT];
   };
 
+  // It reads no memory, so it belongs in `fetch`. A position past the end is harmless, but its offsets mean nothing.
   __device__ __forceinline__ offsets locate(i64 position) const {
-    offsets at = {};
-    u64 rest = position;
+    typedef typename either<(RANK < 0), u64, u32>::type wrapping;
+    wrapping sums[COUNT] = {};
+    index rest = (index)position;
 #pragma unroll
-    for (int axis = RANK - 1; axis >= 0; axis--) {
-      u64 outer = axis ? rest / (u64)axes[axis].size : 0;
-      i64 coordinate = rest - outer * axes[axis].size;
-      rest = outer;
+    for (int axis = AXES - 1; axis >= 0; axis--) {
+      wrapping coordinate = axis ? axes[axis].size.split(rest) : rest;
 #pragma unroll
-      for (int i = 0; i < COUNT; i++) at.of[i] += coordinate * axes[axis].strides[i];
+      for (int i = 0; i < COUNT; i++) sums[i] += coordinate * (wrapping)axes[axis].strides[i];
     }
+    offsets at;
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) at.of[i] = (index)sums[i];
     return at;
   }
 };

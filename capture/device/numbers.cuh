@@ -25,6 +25,15 @@ constexpr bool is_same = false;
 template <class A>
 constexpr bool is_same<A, A> = true;
 
+template <bool CONDITION, class Then, class Else>
+struct either {
+  typedef Then type;
+};
+template <class Then, class Else>
+struct either<false, Then, Else> {
+  typedef Else type;
+};
+
 template <class T>
 constexpr bool is_real = is_same<T, f32> || is_same<T, f64>;
 

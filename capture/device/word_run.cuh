@@ -3,20 +3,11 @@
 
 #include "capture/device/numbers.cuh"
 
-template <bool CONDITION, class Then, class Else>
-struct either {
-  typedef Then type;
-};
-template <class Then, class Else>
-struct either<false, Then, Else> {
-  typedef Else type;
-};
-
 // WIDTH neighbours, kept as whole words. The compiler would take a pack of 16-bit elements apart straight after a
 // conditional load, and so wait for each load before it issues the next.
 template <class T, int WIDTH>
 struct word_run {
-  static constexpr bool IS_PAIRED = sizeof(T) == 2 && WIDTH > 1;
+  static constexpr bool IS_PAIRED = (is_same<T, f16> || is_same<T, bf16>)&&WIDTH > 1;
   typedef typename either<IS_PAIRED, u32, T>::type word;
   static constexpr int WORDS = IS_PAIRED ? WIDTH / 2 : WIDTH;
   static constexpr int LOADS = WORDS * sizeof(word) > 16 ? 2 : 1, WORDS_PER_LOAD = WORDS / LOADS;
@@ -44,3 +35,8 @@ struct word_run {
     return widen(stored(i));
   }
 };
+
+// What one instruction moves, where the elements do not matter.
+template <int BYTES>
+using raw_run =
+    typename either<(BYTES >= 4), pack<u32, (BYTES + 3) / 4>, typename either<BYTES == 2, u16, u8>::type>::type;

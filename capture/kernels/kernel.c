@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_ir_node_t *node, uint32_t variant,
                                    weft_pool_t *pool, weft_kernel_t *out_kernel) {
@@ -102,13 +103,52 @@ void weft_kernel_output(weft_kernel_t *kernel, uint32_t index) {
   add_operand(kernel, kernel->node->input_count + index, index < kernel->node->output_count);
 }
 
+// With 31 more bits than the divisor has, rounding the multiplier up cannot carry into a quotient.
+void weft_kernel_divisor(weft_kernel_t *kernel, int64_t value) {
+  int64_t short_value = value >= 1 && value <= INT32_MAX ? value : 1;
+  int64_t shift = 31;
+  while ((int64_t)1 << (shift - 31) < short_value) shift++;
+  int64_t multiplier = (((int64_t)1 << shift) + short_value - 1) / short_value;
+  weft_kernel_integer(kernel, WEFT_MAX(value, 1));
+  weft_kernel_integer(kernel, multiplier | shift << 32);
+}
+
+// Every position and offset fits an int.
+static bool is_short(const weft_loop_t *loop) {
+  for (int32_t i = 0; i < loop->count; i++) {
+    int64_t reach = 0;
+    for (int32_t axis = 0; axis < loop->rank; axis++) reach += (loop->dims[axis] - 1) * llabs(loop->strides[axis][i]);
+    if (reach > INT32_MAX) return false;
+  }
+  return weft_loop_size(loop) <= INT32_MAX;
+}
+
 int32_t weft_kernel_loop(weft_kernel_t *kernel, const weft_loop_t *loop, int32_t least_rank) {
   static const int64_t still[WEFT_MAX_OPERANDS] = {0};
   int32_t rank = WEFT_MAX(loop->rank, WEFT_MAX(least_rank, 1));
   weft_kernel_integer(kernel, weft_loop_size(loop));
   for (int32_t axis = loop->rank - rank; axis < loop->rank; axis++) {
-    weft_kernel_integer(kernel, axis < 0 ? 1 : loop->dims[axis]);
+    weft_kernel_divisor(kernel, axis < 0 ? 1 : loop->dims[axis]);
     weft_kernel_integers(kernel, axis < 0 ? still : loop->strides[axis], loop->count);
   }
-  return rank;
+  return is_short(loop) ? rank : -rank;
+}
+
+int64_t weft_loop_run_width(const weft_loop_t *loop, const int64_t *offsets, uint32_t may_stand, int64_t most) {
+  int32_t inner = loop->rank - 1;
+  if (inner < 0) return 1;
+  int64_t multiples = most | loop->dims[inner];
+  for (int32_t i = 0; i < loop->count; i++) {
+    if (!loop->strides[inner][i] && (may_stand & WEFT_BIT(i))) continue;
+    if (loop->strides[inner][i] != 1) return 1;
+    multiples |= offsets[i];
+    for (int32_t axis = 0; axis < inner; axis++) multiples |= loop->strides[axis][i];
+  }
+  return multiples & -multiples;
+}
+
+void weft_loop_take_runs(weft_loop_t *loop, int64_t width) {
+  if (!loop->rank) return;
+  loop->dims[loop->rank - 1] /= width;
+  for (int32_t i = 0; i < loop->count; i++) loop->strides[loop->rank - 1][i] *= width;
 }

@@ -70,8 +70,22 @@ void weft_kernel_workspace(weft_kernel_t *kernel, size_t offset, size_t bytes);
 // The address of an element of an operand's storage.
 void weft_kernel_element(weft_kernel_t *kernel, uint32_t operand, int64_t offset);
 
-// A `loop` of at least `least_rank` axes. Gives its RANK.
+// A `divisor`. Zero, the size of an empty axis, counts as 1.
+void weft_kernel_divisor(weft_kernel_t *kernel, int64_t value);
+
+// A `loop` of at least `least_rank` axes. Gives its RANK, which is negative if it must count in 64 bits. That form
+// takes the same arguments, and is right for any loop.
 int32_t weft_kernel_loop(weft_kernel_t *kernel, const weft_loop_t *loop, int32_t least_rank);
+
+// The most neighbours along a loop's innermost axis, a power of two up to `most`, that a thread can take as one aligned
+// run. The operands in the mask `may_stand` may stand still along that axis instead. `offsets` are where each starts.
+int64_t weft_loop_run_width(const weft_loop_t *loop, const int64_t *offsets, uint32_t may_stand, int64_t most);
+
+// Makes each position of the loop such a run.
+void weft_loop_take_runs(weft_loop_t *loop, int64_t width);
+
+// The widest load or store.
+enum { WEFT_RUN_BYTES = 16 };
 
 // No step writes this input, so a kernel may read it in `fetch`. One that is left out counts.
 static inline bool weft_input_is_settled(const weft_ir_node_t *node, uint32_t index) {

@@ -1,20 +1,33 @@
-// Concat: each row of the grid copies one part.
+// Concat: each row of the grid copies one part, WIDTH elements a thread.
 #pragma once
 
 #include "capture/device/kernel.cuh"
+#include "capture/device/word_run.cuh"
 
-template <class T, int RANK, int PARTS>
+template <class T, int WIDTH, int RANK, int PARTS>
 struct concat {
+  typedef raw_run<sizeof(T) * WIDTH> moved;
+
   struct {
     T *output;
     const T *input;
     loop<RANK, 2> space;
   } parts[PARTS];
 
-  __device__ void run() const {
+  struct move {
+    moved *to;
+    const moved *from;
+    bool exists;
+  };
+
+  __device__ __forceinline__ move fetch() const {
     const auto &part = parts[blockIdx.y];
-    if (team<1>::item() >= part.space.size) return;
     auto at = part.space.locate(team<1>::item());
-    part.output[at.of[0]] = part.input[at.of[1]];
+    return {(moved *)(part.output + at.of[0]), (const moved *)(part.input + at.of[1]),
+            team<1>::item() < part.space.size};
+  }
+
+  __device__ __forceinline__ void run(const move &own) const {
+    if (own.exists) *own.to = *own.from;
   }
 };

@@ -64,11 +64,11 @@ static bool tiled_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   for (int a = is_volume ? 0 : 1; a < WEFT_WINDOW_AXES; a++) {
     const weft_window_axis_t *axis = &window.axes[a];
     const int64_t figures[] = {axis->input, axis->stride, axis->dilation, axis->before, x.strides[2 + a]};
-    weft_tiles_add_divisor(kernel, axis->output);
-    weft_tiles_add_divisor(kernel, axis->taps);
+    weft_kernel_divisor(kernel, axis->output);
+    weft_kernel_divisor(kernel, axis->taps);
     weft_kernel_integers(kernel, figures, WEFT_COUNT(figures));
   }
-  weft_tiles_add_divisor(kernel, x.type.dims[1]);
+  weft_kernel_divisor(kernel, x.type.dims[1]);
   weft_kernel_integer(kernel, x.strides[0]);
   return is_described;
 }

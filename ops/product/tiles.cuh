@@ -7,18 +7,6 @@
 #include "capture/device/tensor_core.cuh"
 #include "ops/epilogue/epilogue.cuh"
 
-// Divides numbers from 0 to 2^31 - 1 by multiplying. Matches weft_tiles_add_divisor().
-struct divisor {
-  i64 value, multiplier, shift;
-
-  // Gives the remainder, and leaves the quotient.
-  __device__ __forceinline__ int split(int &number) const {
-    int whole = number;
-    number = (int)((u64)(u32)whole * (u32)multiplier >> (u32)shift);
-    return whole - number * (int)value;
-  }
-};
-
 // Where the left factor's elements lie. A row has an `origin` and a position along the sum has a `reach`; together they
 // give an offset, or padding.
 struct matrix_rows {

@@ -20,6 +20,3 @@ uint32_t weft_tiles_variants(const weft_tiling_t *tiling);
 
 // Describes the kernel but for its last arguments: those of `rows`, a device type in `header`. Yields true.
 bool weft_tiles_describe(weft_kernel_t *kernel, const weft_tiling_t *tiling, const char *header, const char *rows);
-
-// Adds the arguments of the device's `divisor`.
-void weft_tiles_add_divisor(weft_kernel_t *kernel, int64_t value);

@@ -90,13 +90,6 @@ bool weft_tiles_fit(const weft_ir_node_t *node, const weft_product_t *product) {
          is_in_range && product->column_strides[WEFT_PRODUCT_OUTPUT] == 1;
 }
 
-// With 31 more bits than the divisor has, rounding the multiplier up cannot carry into a quotient.
-void weft_tiles_add_divisor(weft_kernel_t *kernel, int64_t value) {
-  int64_t shift = 31;
-  while ((int64_t)1 << (shift - 31) < value) shift++;
-  weft_kernel_integers(kernel, (int64_t[]){value, parts_of((int64_t)1 << shift, value), shift}, 3);
-}
-
 // Sets the block's shared memory, and gives how many stages of weights it holds.
 static int64_t plan_shared_memory(weft_kernel_t *kernel, const tile_t *tile, int64_t depth) {
   int64_t line_bytes = (int64_t)tile->depth * ELEMENT_BYTES;
@@ -134,7 +127,7 @@ bool weft_tiles_describe(weft_kernel_t *kernel, const weft_tiling_t *tiling, con
     weft_kernel_integer(kernel, product->batch.rank ? product->batch.strides[0][i] : 0);
   weft_kernel_integer(kernel, plan_shared_memory(kernel, tile, product->k));
   weft_kernel_integer(kernel, stores_runs(kernel->node, product));
-  weft_tiles_add_divisor(kernel, parts_of(product->m, tile->rows));
+  weft_kernel_divisor(kernel, parts_of(product->m, tile->rows));
   kernel->threads = THREADS;
   kernel->resident_blocks = 2;
   kernel->leaves_shared_memory = true;
