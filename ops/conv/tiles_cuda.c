@@ -57,7 +57,8 @@ static bool tiled_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_tiling_t tiling;
   conv_tiling(node, &tiling);
   weft_window_t window = weft_conv_window(node);
-  weft_layout_t x = weft_window_layout(weft_operand_layout(node, 0));
+  weft_layout_t steady = weft_layout_steady(weft_operand_layout(node, 0));
+  weft_layout_t x = weft_window_layout(&steady);
   bool is_volume = node->inputs[0]->type.rank == 2 + WEFT_WINDOW_AXES;
   bool is_described =
       weft_tiles_describe(kernel, &tiling, "ops/conv/tiles.cuh", is_volume ? "patch_rows<3>" : "patch_rows<2>");

@@ -136,6 +136,13 @@ static weft_status_t describe_operation(const weft_libraries_t *libraries, const
   return set_bias(state, weft_layout_alignment(weft_operand_layout(node, WEFT_INPUT_BIAS)));
 }
 
+// That of every address at which a call may find the matrix.
+static uint32_t start_alignment(const weft_product_t *product, int index, const weft_layout_t *elements) {
+  int64_t distances = 0;
+  for (int32_t axis = 0; axis < product->batch.rank; axis++) distances |= product->batch.strides[axis][index];
+  return WEFT_MIN(weft_layout_alignment(elements), weft_distance_alignment(distances, elements->type.dtype));
+}
+
 static weft_status_t describe_matrix(const weft_ir_node_t *node, const weft_product_t *product, int index,
                                      state_t *state) {
   static const cublasLtMatmulPreferenceAttributes_t alignments[] = {
@@ -160,7 +167,7 @@ static weft_status_t describe_matrix(const weft_ir_node_t *node, const weft_prod
         index == WEFT_PRODUCT_B ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB;
     WEFT_TRY_CUBLAS(cublasLtMatmulDescSetAttribute(state->operation, side, &matrix.operation, sizeof matrix.operation));
   }
-  uint32_t alignment = weft_layout_alignment(&elements);
+  uint32_t alignment = start_alignment(product, index, &elements);
   WEFT_TRY_CUBLAS(
       cublasLtMatmulPreferenceSetAttribute(state->preference, alignments[index], &alignment, sizeof alignment));
   return WEFT_OK;

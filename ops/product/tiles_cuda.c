@@ -118,7 +118,7 @@ bool weft_tiles_describe(weft_kernel_t *kernel, const weft_tiling_t *tiling, con
   const int64_t figures[] = {product->m,
                              product->n,
                              product->k,
-                             product->column_strides[WEFT_PRODUCT_B],
+                             product->n > 1 ? product->column_strides[WEFT_PRODUCT_B] : 0,  // As weft_layout_steady().
                              product->row_strides[WEFT_PRODUCT_OUTPUT],
                              product->row_strides[WEFT_PRODUCT_RESIDUAL],
                              product->column_strides[WEFT_PRODUCT_RESIDUAL]};

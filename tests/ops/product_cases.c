@@ -49,6 +49,10 @@ static const op_case_t cases[] = {
   {"product(f16[2,9,8], weight f16[8,24], f16[24], activation=silu, gated=1)"},
   {"product(bf16[2,3,5], bf16[2,5,6], activation=gelu, gated=1, to=f32)"},
 
+  // Each call of a batch starts one element after the last.
+  {"matmul(f32[3,1,1,1], f32[3,7,1,1])"},
+  {"matmul(f16[3,1,1,1], f16[1,2,1,8])"},
+
   // A few rows: deep and odd depths, rows and columns that fill no team, and a wide input.
   {"product(f16[1,1304], weight f16[1304,3], weight f16[3], f16[1,3], activation=tanh)"},
   {"product(bf16[7,259], weight bf16[259,5], weight bf16[5], bf16[7,5], activation=silu, residual_last=1)"},

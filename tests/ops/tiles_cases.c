@@ -13,6 +13,11 @@ static const op_case_t cases[] = {
   {"product(f16[2,9,24], transpose(weight f16[20,24]), f16[20], slice(f16[2,9,23], [1], [21], [2]))"},
   {"product(transpose(f16[7,3,16], perm=[1,0,2]), transpose(weight f16[12,3,16], perm=[1,2,0]), -, f16[3,7,12])"},
 
+  // Axes of size 1, whose strides are not aligned.
+  {"matmul(f16[8,8], weight f16[8,1])"},
+  {"conv(f16[2,8,1,1], weight f16[8,8,1,1])"},
+  {"conv(f16[5,8,1,1], weight f16[8,8,3,3], pads=[1,1,1,1])"},
+
   {"conv(f16[2,8,9,7], weight f16[5,8,3,2], pads=[1,0,2,1], strides=[2,1], dilations=[1,2])"},
   {"conv(f16[1,264,3,4], weight f16[20,264,3,3], weight f16[20], f16[1,20,3,4], pads=[1,1,1,1])"},
   {"conv(f16[3,24,5,5], weight f16[12,24,1,1], strides=[2,2])"},

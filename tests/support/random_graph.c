@@ -15,6 +15,7 @@ typedef struct grower {
   weft_value_t values[MOST_VALUES];  // Float32, not empty, and of rank 1 to 4.
   int64_t count;
   bool is_native;  // Some moves are then spelt with buffers and regions, to the same effect.
+  bool is_thin;    // See test_thin_graph().
 } grower_t;
 
 // Yields WEFT_NONE if it cannot build on `x`.
@@ -28,7 +29,8 @@ static int64_t below(grower_t *self, int64_t limit) {
 
 static int64_t any_size(grower_t *self) {
   static const int64_t sizes[] = {1, 2, 3, 4, 5, 8, 8, 16};
-  return ONE_OF(self, sizes);
+  static const int64_t thin_sizes[] = {1, 1, 1, 8, 8, 8, 16, 3};
+  return self->is_thin ? ONE_OF(self, thin_sizes) : ONE_OF(self, sizes);
 }
 
 // Offers a value to later moves and as an output. Inside a pattern, that must block its fusion or survive it.
@@ -321,9 +323,12 @@ static void make_move(grower_t *self) {
                                   reshape,   slice,          expand,    split,  concat, gather,    reduce,
                                   softmax,   norm,           linear,    matmul, conv,   conv,      pool,
                                   attention, through_buffer, overwrite, branch, loop,   branches};
+  static move_t *const thin_moves[] = {transpose, transpose, reshape, reshape, slice,  slice,     split,     expand,
+                                       concat,    reduce,    norm,    softmax, linear, linear,    matmul,    matmul,
+                                       conv,      conv,      conv,    pool,    gather, attention, attention, branches};
   int64_t reach = below(self, 3) ? WEFT_MIN(self->count, 2) : self->count;
   weft_value_t x = self->values[self->count - 1 - below(self, reach)];
-  move_t *move = ONE_OF(self, moves);
+  move_t *move = self->is_thin ? ONE_OF(self, thin_moves) : ONE_OF(self, moves);
   weft_type_t type = weft_value_type(self->graph, x);
   if (!below(self, 10)) {  // The same draws again, to give common subexpressions.
     grower_t twin = *self;
@@ -342,8 +347,9 @@ static void add_outputs(grower_t *self) {
   if (!below(self, 8)) test_output(graph, weft_unary(graph, "shape", self->values[self->count - 1]));
 }
 
-static void grow(weft_graph_t *graph, uint64_t seed, bool is_native) {
-  grower_t self = {.graph = graph, .random = weft_mix(seed), .is_native = is_native};
+static void grow(grower_t self, uint64_t seed) {
+  weft_graph_t *graph = self.graph;
+  self.random = weft_mix(seed);
   weft_type_t type = {WEFT_F32, below(&self, 2) ? 4 : 1 + (int32_t)below(&self, 3), {0}};
   do {
     for (int32_t i = 0; i < type.rank; i++) type.dims[i] = any_size(&self);
@@ -355,40 +361,22 @@ static void grow(weft_graph_t *graph, uint64_t seed, bool is_native) {
 }
 
 void test_grow_graph(weft_graph_t *graph, uint64_t seed) {
-  grow(graph, seed, false);
+  grow((grower_t){.graph = graph}, seed);
 }
 
-// An edge may lead to an earlier node, so each is first tried on a clone.
-static void add_edge_unless_cyclic(weft_graph_t *graph, weft_node_t before, weft_node_t after) {
-  weft_graph_t *clone = NULL;
-  weft_graph_clone(graph, &clone);
-  weft_graph_add_edge(clone, before, after);
-  if (weft_graph_validate(clone, NULL, NULL) == WEFT_OK) weft_graph_add_edge(graph, before, after);
-  weft_graph_destroy(clone);
-}
-
-weft_graph_t *test_hinted_graph(uint64_t seed) {
-  weft_graph_t *graph = test_graph();
-  grow(graph, seed, true);
-  grower_t self = {.random = seed};
-  int64_t count = (int64_t)weft_graph_node_count(graph);
-  int64_t rarity = 2 + below(&self, 12);
-  for (weft_node_t node = 1; node <= count; node++) {
-    if (!below(&self, rarity)) weft_node_set_stream(graph, node, (int32_t)below(&self, 4));
-    if (!below(&self, rarity)) weft_node_set_cost(graph, node, (double)below(&self, 3) * 1e4);
-    if (!below(&self, rarity)) weft_node_set_hint(graph, node, 1 << below(&self, 4), true);
-    if (!below(&self, 2)) weft_node_set_hint(graph, node, WEFT_HINT_IN_PLACE, true);
-    if (!below(&self, rarity)) weft_node_set_name(graph, node, "a \"name\"");
-    if (!below(&self, rarity)) weft_node_add_custom_hint(graph, node, "word");
-    if (!below(&self, rarity)) weft_node_set_metadata(graph, node, "key", "value");
-    if (!below(&self, 2 * rarity)) add_edge_unless_cyclic(graph, (weft_node_t)(1 + below(&self, count)), node);
-  }
-  return graph;
+void test_grow_native_graph(weft_graph_t *graph, uint64_t seed) {
+  grow((grower_t){.graph = graph, .is_native = true}, seed);
 }
 
 weft_graph_t *test_random_graph(uint64_t seed) {
   weft_graph_t *graph = test_graph();
   test_grow_graph(graph, seed);
+  return graph;
+}
+
+weft_graph_t *test_thin_graph(uint64_t seed) {
+  weft_graph_t *graph = test_graph();
+  grow((grower_t){.graph = graph, .is_thin = true}, seed);
   return graph;
 }
 

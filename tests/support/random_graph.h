@@ -11,8 +11,14 @@ weft_graph_t *test_random_graph(uint64_t seed);
 // hints, metadata and control edges.
 weft_graph_t *test_hinted_graph(uint64_t seed);
 
-// test_random_graph() into an empty graph. It stops early if the graph runs out of memory.
+// Like test_random_graph(), but mostly views and the ops that have several lowerings. Most axes have a size of 1, whose
+// stride is arbitrary, or of a multiple of 8, which brings in the kernels that need alignment.
+weft_graph_t *test_thin_graph(uint64_t seed);
+
+// test_random_graph() into an empty graph, and test_hinted_graph() without its hints. They stop early if the graph runs
+// out of memory.
 void test_grow_graph(weft_graph_t *graph, uint64_t seed);
+void test_grow_native_graph(weft_graph_t *graph, uint64_t seed);
 
 // How many seeds a property test should try: $WEFT_SEEDS for a longer hunt, else `usual`.
 uint64_t test_seed_count(uint64_t usual);

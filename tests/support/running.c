@@ -66,15 +66,19 @@ bool test_outputs_agree(weft_session_t *got, weft_session_t *want, double tolera
   return agree;
 }
 
-bool test_agrees_with_unoptimized(const weft_graph_t *graph, const weft_engine_options_t *options) {
+double test_tolerance(weft_precision_t precision) {
   // bfloat16 has three bits fewer than float16.
   static const double tolerances[] = {[WEFT_PRECISION_MODEL] = TEST_F32_ERROR,
                                       [WEFT_PRECISION_TF32] = TEST_F16_ERROR,
                                       [WEFT_PRECISION_FP16] = TEST_F16_ERROR,
                                       [WEFT_PRECISION_BF16] = 8 * TEST_F16_ERROR};
+  return tolerances[precision];
+}
+
+bool test_agrees_with_unoptimized(const weft_graph_t *graph, const weft_engine_options_t *options) {
   weft_session_t *want = test_run(graph, TEST_UNOPTIMIZED, 2);
   weft_session_t *got = test_run(graph, options, 2);
-  bool agree = test_outputs_agree(got, want, tolerances[options->precision]);
+  bool agree = test_outputs_agree(got, want, test_tolerance(options->precision));
   weft_session_destroy(got);
   weft_session_destroy(want);
   return agree;

@@ -27,6 +27,9 @@ weft_session_t *test_run(const weft_graph_t *graph, const weft_engine_options_t 
 bool test_tensors_agree(const weft_tensor_t *got, const weft_tensor_t *want, double tolerance);
 bool test_outputs_agree(weft_session_t *got, weft_session_t *want, double tolerance);
 
+// What rounding may cost a small float32 graph under a precision.
+double test_tolerance(weft_precision_t precision);
+
 // The graph gives what it does unoptimised on the CPU, to the rounding of the options' precision.
 bool test_agrees_with_unoptimized(const weft_graph_t *graph, const weft_engine_options_t *options);
 

@@ -62,11 +62,11 @@ weft_layout_t weft_layout_broadcast(const weft_layout_t *layout, const weft_type
 }
 
 uint32_t weft_layout_alignment(const weft_layout_t *layout) {
-  uint64_t elements = (uint64_t)layout->offset;
+  int64_t distances = layout->offset;
   for (int32_t i = 0; i < layout->type.rank; i++) {
-    if (layout->type.dims[i] > 1 && layout->strides[i] != 1) elements |= (uint64_t)layout->strides[i];
+    if (layout->type.dims[i] > 1 && layout->strides[i] != 1) distances |= layout->strides[i];
   }
-  return 1U << __builtin_ctzll(elements * weft_dtype_size(layout->type.dtype) | 256);
+  return weft_distance_alignment(distances, layout->type.dtype);
 }
 
 void weft_loop_add_axis(weft_loop_t *loop, int64_t size, const int64_t *strides) {

@@ -39,7 +39,19 @@ static inline void *weft_layout_start(const weft_layout_t *layout, void *storage
   return (char *)storage + layout->offset * (int64_t)weft_dtype_size(layout->type.dtype);
 }
 
-// The largest power of two, up to 256 bytes, that divides the offset and every stride but unit ones.
+// The same elements with a stride of 0 along each axis of size 1, where it is otherwise arbitrary. Code that relies on
+// alignment and forms addresses beyond an edge, even ones that it does not read, must take its strides from this.
+static inline weft_layout_t weft_layout_steady(const weft_layout_t *layout) {
+  return weft_layout_broadcast(layout, &layout->type);
+}
+
+// The largest power of two, up to 256 bytes, that divides a distance in elements.
+static inline uint32_t weft_distance_alignment(int64_t elements, weft_dtype_t dtype) {
+  return 1U << __builtin_ctzll((uint64_t)elements * weft_dtype_size(dtype) | 256);
+}
+
+// The alignment of each run of neighbouring elements: that of the offset, and of weft_layout_steady()'s strides but for
+// a unit one. It says nothing of a step along that unit stride, which may be a batch's if the other axes have size 1.
 uint32_t weft_layout_alignment(const weft_layout_t *layout);
 
 enum { WEFT_MAX_OPERANDS = 16, WEFT_MAX_RUN = 256 };
