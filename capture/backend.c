@@ -57,7 +57,6 @@ static void close_libraries(weft_gpu_t *gpu) {
 }
 
 static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
-  enum { OLDEST_CAPABILITY = 75 };
   struct cudaDeviceProp properties;
   int driver = 0;
   int runtime = 0;
@@ -66,8 +65,8 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
   WEFT_TRY_CUDA(cudaRuntimeGetVersion(&runtime));
   snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
   uint32_t capability = gpu->programs.compute_capability = (uint32_t)(10 * properties.major + properties.minor);
-  WEFT_REQUIRE(capability >= OLDEST_CAPABILITY, WEFT_ERROR_NO_DEVICE,
-               "no CUDA GPU is usable: %s is sm_%u, older than sm_%d", gpu->name, capability, OLDEST_CAPABILITY);
+  WEFT_REQUIRE(capability >= WEFT_OLDEST_CAPABILITY, WEFT_ERROR_NO_DEVICE,
+               "no CUDA GPU is usable: %s is sm_%u, older than sm_%d", gpu->name, capability, WEFT_OLDEST_CAPABILITY);
   gpu->l2_bytes = (size_t)properties.l2CacheSize;
   WEFT_TRY(weft_programs_identify(&gpu->programs));
   WEFT_TRY(open_libraries(gpu));

@@ -11,7 +11,7 @@
 enum { EXIT_USAGE = 2 };
 
 static const verb_t *const verbs[] = {&run_verb,   &bench_verb,  &profile_verb, &inspect_verb, &convert_verb,
-                                      &train_verb, &verify_verb, &diff_verb,    &demo_verb};
+                                      &train_verb, &verify_verb, &diff_verb,    &demo_verb,    &doctor_verb};
 
 static void show_overview(FILE *stream) {
   fputs("weft runs a model as one native CUDA graph.\n\nusage: weft VERB [MODEL] [options]\n\nverbs:\n", stream);

@@ -39,12 +39,13 @@ MAY_INCLUDE["runtime/plan"] = {"runtime/plan"}.union(
 )
 stack("runtime/plan", "runtime", "formats tuning reference cpu engine session training")
 stack("runtime/session", "runtime/provenance", "store record audit")
+stack("runtime/session", "runtime", "doctor")
 stack("include", "capture", "device")
 stack("runtime/tuning", "capture", "driver kernels cudnn gpu emit tuning launch .")
 for capture_layer in (name for name in MAY_INCLUDE if name.startswith("capture")):
     MAY_INCLUDE[capture_layer].add("capture/device")
 MAY_INCLUDE["ops"] = MAY_INCLUDE["runtime/plan"] - {"runtime/plan"} | {"ops"}
-stack("include", "cli", "common verbs train .")
+stack("include", "cli", "common verbs train doctor .")
 
 # The files of ops/ that belong to a back end may also include that back end, and whatever it may.
 CUDA_FILES = ("ops/cuda.c", "ops/*_cuda.c")

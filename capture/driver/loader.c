@@ -33,7 +33,7 @@ const char *const weft_cuda_folders[] = {WEFT_CUDA_FOLDERS NULL};
 
 // The lock guards these and the imports, none of which changes once its flag is set.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool has_runtime, has_libraries;
+static bool is_loaded[WEFT_CUDA_LIBRARIES];
 static char nvrtc_folder[PATH_MAX];
 
 // Opens a file that a library opens by itself, preferring the one in that library's folder, which it also gives.
@@ -65,32 +65,39 @@ static weft_status_t load_cudnn(void) {
   return open_part(&cudnn, handle, "libcudnn_graph.so.9", folder);
 }
 
-static weft_status_t load_runtime(void) {
-  return weft_shared_library_load(&cudart, weft_cuda_folders, &(void *){NULL});
-}
-
-// cuBLASLt is by far the slowest to load, so a lack of the others shows first.
-static weft_status_t load_libraries(void) {
-  WEFT_TRY(load_nvrtc());
-  WEFT_TRY(load_cudnn());
-  return weft_shared_library_load(&cublaslt, weft_cuda_folders, &(void *){NULL});
+static weft_status_t load(weft_cuda_library_t library) {
+  if (library == WEFT_LIBRARY_NVRTC) return load_nvrtc();
+  if (library == WEFT_LIBRARY_CUDNN) return load_cudnn();
+  return weft_shared_library_load(library == WEFT_LIBRARY_CUDART ? &cudart : &cublaslt, weft_cuda_folders,
+                                  &(void *){NULL});
 }
 
 // A failure is not remembered, as the application may yet load the library itself.
-static weft_status_t load_once(bool *is_loaded, weft_status_t (*load_them)(void)) {
+weft_status_t weft_load_cuda_library(weft_cuda_library_t library) {
   pthread_mutex_lock(&lock);
-  weft_status_t status = *is_loaded ? WEFT_OK : load_them();
-  *is_loaded = status == WEFT_OK;
+  weft_status_t status = is_loaded[library] ? WEFT_OK : load(library);
+  is_loaded[library] = status == WEFT_OK;
   pthread_mutex_unlock(&lock);
   return status;
 }
 
 weft_status_t weft_load_cuda_runtime(void) {
-  return load_once(&has_runtime, load_runtime);
+  return weft_load_cuda_library(WEFT_LIBRARY_CUDART);
 }
 
+// cuBLASLt is by far the slowest to load, so a lack of the others shows first.
 weft_status_t weft_load_cuda_libraries(void) {
-  return load_once(&has_libraries, load_libraries);
+  WEFT_TRY(weft_load_cuda_library(WEFT_LIBRARY_NVRTC));
+  WEFT_TRY(weft_load_cuda_library(WEFT_LIBRARY_CUDNN));
+  return weft_load_cuda_library(WEFT_LIBRARY_CUBLASLT);
+}
+
+weft_status_t weft_load_cupti(const weft_import_t *imports, size_t count) {
+  weft_shared_library_t cupti = {"libcupti.so.13",
+                                 "install NVIDIA's package cuda-cupti-13-0 or the wheel nvidia-cuda-cupti, "
+                                 "and add its folder to LD_LIBRARY_PATH",
+                                 imports, count};
+  return weft_shared_library_load(&cupti, weft_cuda_folders, &(void *){NULL});
 }
 
 bool weft_driver_is_installed(void) {

@@ -54,11 +54,7 @@ static weft_status_t cupti_status(const tracer_t *self, CUptiResult result, cons
 static weft_status_t load_cupti(tracer_t *self) {
 #define IMPORT(name) {#name, &self->name},
   const weft_import_t imports[] = {CUPTI_FUNCTIONS(IMPORT)};
-  weft_shared_library_t cupti = {"libcupti.so.13",
-                                 "install NVIDIA's package cuda-cupti-13-0 or the wheel nvidia-cuda-cupti, "
-                                 "and add its folder to LD_LIBRARY_PATH",
-                                 imports, WEFT_COUNT(imports)};
-  WEFT_REQUIRE(weft_shared_library_load(&cupti, weft_cuda_folders, &(void *){NULL}) == WEFT_OK, WEFT_ERROR_UNSUPPORTED,
+  WEFT_REQUIRE(weft_load_cupti(imports, WEFT_COUNT(imports)) == WEFT_OK, WEFT_ERROR_UNSUPPORTED,
                "profiling a GPU needs CUPTI: %s", weft_last_error());
   return WEFT_OK;
 }

@@ -186,6 +186,25 @@ static bool parse_seed(command_t *command, const char *text) {
   return parse_number(text, 0, INT64_MAX, &command->seed);
 }
 
+static bool parse_checked_device(command_t *command, const char *text) {
+  return parse_device(command, text) && command->engine.device != WEFT_DEVICE_REFERENCE;
+}
+
+static bool parse_report(command_t *command, const char *text) {
+  command->report = text;
+  return *text != 0;
+}
+
+static bool parse_check(command_t *command, const char *text) {
+  size_t check = 0;
+  while ((command->check = weft_doctor_check_name(check)) && strcmp(command->check, text) != 0) check++;
+  return command->check;
+}
+
+static bool parse_time_limit(command_t *command, const char *text) {
+  return parse_number(text, 1, 86400, &command->time_limit);
+}
+
 // Settings are kept as text, so these only check.
 
 static bool is_count(command_t *command, const char *text) {
@@ -270,6 +289,11 @@ static const struct option_entry {
     {"save-costs", OPTIONS_PROFILE, "save the model with the times as cost hints", "OUT.weft", parse_destination, 0},
     {"plan", OPTIONS_INSPECT, "show steps, lanes, critical path and memory; needs no GPU", FLAG(plan)},
     {"dot", OPTIONS_INSPECT, "print a picture in Graphviz's DOT language", FLAG(dot)},
+    {"device", OPTIONS_DOCTOR, "auto checks the CPU, and the GPU if there is one", "auto|cuda[:N]|cpu",
+     parse_checked_device, 0},
+    {"check", OPTIONS_DOCTOR, "only this one of the checks that weft doctor lists", "NAME", parse_check, 0},
+    {"time-limit", OPTIONS_DOCTOR, "skip what is left after this long (default: 60)", "SECONDS", parse_time_limit, 0},
+    {"output", OPTIONS_DOCTOR, "where the report goes (default: weft-doctor.json)", "FILE", parse_report, 0},
     {"json", OPTIONS_JSON, "print one JSON object", FLAG(json)},
     {"tune", OPTIONS_CONVERT, "time the steps on the GPU, and save the results too", FLAG(tune)},
     {"dim", OPTIONS_MODEL, "the size of a symbolic dimension; repeatable", "NAME=N", parse_dim, 0},
@@ -415,6 +439,7 @@ parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_
       .iterations = NOT_GIVEN,
       .warmup = NOT_GIVEN,
       .sessions = 1,
+      .time_limit = 60,
       .for_training = verb->options & OPTIONS_TRAIN,
   };
   parse_result_t result = parse_options(verb, argc, argv, out_command);

@@ -19,6 +19,7 @@ typedef enum option_group {
   OPTIONS_AUDIT = 1 << 10,   // With the arguments A.car and B.car,
   OPTIONS_VERIFY = 1 << 11,  // or with this as well, RUN.car alone.
   OPTIONS_RECORD = 1 << 12,
+  OPTIONS_DOCTOR = 1 << 13,
 } option_group_t;
 
 // The argument of --input, --dim or --shape.
@@ -50,6 +51,8 @@ typedef struct command {
   setting_t *settings;
   size_t setting_count;
   const char *output_directory, *trace, *target;
+  const char *report, *check;
+  int64_t time_limit;  // In seconds.
   const char *record;
   weft_record_options_t recording;
   const char *runs[2];
@@ -72,7 +75,7 @@ typedef struct verb {
 } verb_t;
 
 extern const verb_t run_verb, bench_verb, profile_verb, inspect_verb, convert_verb, train_verb, verify_verb, diff_verb,
-    demo_verb;
+    demo_verb, doctor_verb;
 
 // As --precision spells them.
 extern const char *const precision_names[];

@@ -36,6 +36,16 @@ bool check_output(const command_t *command, const char *option, const char *path
   return spares(option, path, "the model", command->model) && spares_the_data(command, option, path);
 }
 
+bool holds_something_else(const char *path, const char *start) {
+  FILE *file = is_same_file(path, path) ? fopen(path, "rbe") : NULL;
+  if (!file) return false;
+  size_t matched = 0;
+  int byte;
+  while ((byte = fgetc(file)) != EOF && start[matched] && byte == start[matched]) matched++;
+  fclose(file);
+  return start[matched] && (matched || byte != EOF);
+}
+
 // Other outputs are known by their extensions, but a trace could be given the name of a model's external data.
 static bool check_trace(const command_t *command) {
   const char *path = command->trace;
@@ -43,12 +53,8 @@ static bool check_trace(const command_t *command) {
   if (path && command->destination &&
       (strcmp(path, command->destination) == 0 || is_same_file(path, command->destination)))
     return fail("--trace and --save-costs both name %s", path);
-  FILE *file = is_same_file(path, path) ? fopen(path, "rbe") : NULL;
-  static const char trace_start[] = "{\"displayTimeUnit\"";
-  char start[sizeof trace_start] = "";
-  bool is_other = file && fgets(start, sizeof start, file) && strcmp(start, trace_start) != 0;
-  if (file) fclose(file);
-  return !is_other || fail("--trace would replace %s, which is no trace; give another file", path);
+  return !holds_something_else(path, "{\"displayTimeUnit\"") ||
+         fail("--trace would replace %s, which is no trace; give another file", path);
 }
 
 // Converting a model, or adding costs to it, may write it over itself, unless --keep would lose a part of it.

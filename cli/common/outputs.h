@@ -9,6 +9,9 @@ bool check_output(const command_t *command, const char *option, const char *path
 // That, for each file that an option names. No two may be the same, either.
 bool check_outputs(const command_t *command);
 
+// The file exists, is not empty, and does not begin with `start`. Accepts NULL.
+bool holds_something_else(const char *path, const char *start);
+
 // Metadata that only a checkpoint of weft train has.
 #define CHECKPOINT_LOSS_SUM "run.loss_sum"
 

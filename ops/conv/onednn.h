@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/window/window.h"
+#include "runtime/backend/diagnostics.h"
 
 // Its input and output are dense float32, channels last.
 typedef struct weft_onednn_shape {
@@ -22,6 +23,8 @@ typedef struct weft_onednn_layout {
 } weft_onednn_layout_t;
 
 typedef struct weft_onednn_conv weft_onednn_conv_t;
+
+void weft_onednn_survey(const weft_surveyor_t *surveyor);
 
 bool weft_onednn_choose_layout(const weft_onednn_shape_t *shape, weft_onednn_layout_t *out_layout);
 

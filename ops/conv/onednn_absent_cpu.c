@@ -1,6 +1,11 @@
 // In place of onednn_cpu.c, where the build finds no oneDNN.
 #include "ops/conv/onednn.h"
 
+void weft_onednn_survey(const weft_surveyor_t *surveyor) {
+  weft_set_error("this build has none: install oneDNN 3, and build weft again");
+  weft_surveyor_report_library(surveyor, (weft_survey_item_t){.name = "oneDNN", .details = "optional"}, NULL);
+}
+
 bool weft_onednn_choose_layout(const weft_onednn_shape_t *shape, weft_onednn_layout_t *out_layout) {
   (void)shape, (void)out_layout;
   return false;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <dnnl.h>
 #include <pthread.h>
+#include <stdio.h>
 
 #include "runtime/base/shared_library.h"
 
@@ -24,7 +25,8 @@
   X(primitive_destroy)                         \
   X(primitive_execute)                         \
   X(stream_create)                             \
-  X(stream_destroy)
+  X(stream_destroy)                            \
+  X(version)
 
 #define DECLARE(name) __typeof__(dnnl_##name) *name;  // NOLINT(bugprone-macro-parentheses): it is a declarator.
 #define IMPORT(name) {"dnnl_" #name, &dnnl.name},
@@ -36,6 +38,7 @@ static struct {
   dnnl_engine_t engine;
   dnnl_primitive_attr_t attributes;
   bool is_ready;
+  char problem[512];  // Why it is not.
 } dnnl;
 
 enum { SOURCE, FILTERS, BIAS, TARGET, SCRATCH, OPERANDS };
@@ -50,11 +53,32 @@ static void load(void) {
   static const weft_import_t imports[] = {IMPORTS(IMPORT)};
   static const weft_shared_library_t library = {"libdnnl.so.3", "install oneDNN 3", imports, WEFT_COUNT(imports)};
   void *handle;
-  if (weft_shared_library_load(&library, (const char *[]){WEFT_ONEDNN_FOLDERS NULL}, &handle) != WEFT_OK) return;
+  if (weft_shared_library_load(&library, (const char *[]){WEFT_ONEDNN_FOLDERS NULL}, &handle) != WEFT_OK) {
+    snprintf(dnnl.problem, sizeof dnnl.problem, "%s", weft_last_error());
+    return;
+  }
   *(void **)&dnnl.get_threads = dlsym(handle, "omp_get_max_threads");
   *(void **)&dnnl.set_threads = dlsym(handle, "omp_set_num_threads");
   dnnl.is_ready = !dnnl.engine_create(&dnnl.engine, dnnl_cpu, 0) && !dnnl.primitive_attr_create(&dnnl.attributes) &&
                   !dnnl.primitive_attr_set_scratchpad_mode(dnnl.attributes, dnnl_scratchpad_mode_user);
+}
+
+static bool is_ready(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+  return dnnl.is_ready;
+}
+
+void weft_onednn_survey(const weft_surveyor_t *surveyor) {
+  char details[64] = "optional";
+  if (is_ready()) {
+    const dnnl_version_t *version = dnnl.version();
+    snprintf(details, sizeof details, "%d.%d.%d", version->major, version->minor, version->patch);
+  } else {
+    weft_set_error("%s", *dnnl.problem ? dnnl.problem : "it gives no engine for this CPU");
+  }
+  weft_surveyor_report_library(surveyor, (weft_survey_item_t){.name = "oneDNN", .details = details},
+                               is_ready() ? (void (*)(void))dnnl.version : NULL);
 }
 
 // Gives the count to set again afterwards, as the thread may be the application's.
@@ -73,9 +97,7 @@ static bool has_axis(const weft_onednn_shape_t *shape, int axis) {
 }
 
 static dnnl_primitive_desc_t describe(const weft_onednn_shape_t *shape) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  if (!dnnl.is_ready) return NULL;
+  if (!is_ready()) return NULL;
   dnnl_dims_t dims[] = {[SOURCE] = {shape->images, shape->groups * shape->channels},
                         [FILTERS] = {shape->groups, shape->filters, shape->channels},
                         [BIAS] = {shape->groups * shape->filters},

@@ -113,7 +113,8 @@ typedef struct weft_device_kind {
   weft_device_t device;
   const char *name;
   const weft_backend_t *backend;
-  const weft_target_t *target;  // What it plans for with no device at hand.
+  const weft_target_t *target;                 // What it plans for with no device at hand.
+  const struct weft_diagnostics *diagnostics;  // NULL: the doctor does not check it.
 } weft_device_kind_t;
 
 // The kinds that this build has, in the order that WEFT_DEVICE_AUTO tries them. NULL past the last.

@@ -21,8 +21,8 @@ static weft_status_t open_kind(weft_engine_t *engine, const weft_device_kind_t *
 }
 
 static weft_status_t open_device(weft_engine_t *engine) {
-  const weft_device_kind_t *kind;
-  WEFT_TRY(weft_device_kind_find(engine->options.device, &kind));
+  const weft_device_kind_t *kind = engine->kind;
+  if (!kind) WEFT_TRY(weft_device_kind_find(engine->options.device, &kind));
   weft_status_t status = open_kind(engine, kind);
   if (engine->options.device != WEFT_DEVICE_AUTO) return status;
   for (size_t i = 1; status == WEFT_ERROR_NO_DEVICE && (kind = weft_device_kind_at(i)); i++) {
@@ -77,6 +77,11 @@ static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, co
 
 weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_options_t *options,
                                  weft_engine_t **out_engine) {
+  return weft_engine_create_on(NULL, graph, options, out_engine);
+}
+
+weft_status_t weft_engine_create_on(const weft_device_kind_t *kind, const weft_graph_t *graph,
+                                    const weft_engine_options_t *options, weft_engine_t **out_engine) {
   WEFT_REQUIRE(out_engine, WEFT_ERROR_ARGUMENT, "out_engine is NULL");
   *out_engine = NULL;
   if (!graph) return weft_graph_report(graph);
@@ -84,6 +89,7 @@ weft_status_t weft_engine_create(const weft_graph_t *graph, const weft_engine_op
   WEFT_CHECK_MEMORY(engine);
   atomic_init(&engine->references, 1);
   engine->context = graph->pool.context;
+  engine->kind = kind;
   pthread_mutexattr_t recursive;
   pthread_mutexattr_init(&recursive);
   pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);

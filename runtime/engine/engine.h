@@ -81,6 +81,10 @@ static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, 
   return engine->decides_shape[engine->graph->inputs.items[index].value->id];
 }
 
+// As weft_engine_create(), on a kind of device that need not be one of this build's. NULL: the options say which.
+weft_status_t weft_engine_create_on(const weft_device_kind_t *kind, const weft_graph_t *graph,
+                                    const weft_engine_options_t *options, weft_engine_t **out_engine);
+
 // Refuses a graph with a node that the device cannot or may not run, or with a name that is bound to nothing.
 weft_status_t weft_graph_check_support(const weft_graph_t *graph, const weft_backend_t *backend);
 

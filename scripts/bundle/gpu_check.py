@@ -1,4 +1,4 @@
-"""Runs the GPU tests and the PyTorch extension, then compute-sanitizer on a sample, within eight minutes."""
+"""Runs weft doctor, the GPU tests and the PyTorch extension, then compute-sanitizer, within eight minutes."""
 
 import argparse
 import os
@@ -127,13 +127,30 @@ def check_torch(logs: Path) -> tuple[bool, str]:
     return outcome.verdict == "passed", outcome.verdict
 
 
+def check_doctor(logs: Path) -> tuple[bool, str]:
+    """It shares the GPU with the tests, so it gets more than its usual minute."""
+    report = logs.resolve() / "doctor.json"
+    command = [
+        str(BUNDLE / "bin/weft"),
+        "doctor",
+        "--device=cuda",
+        f"--time-limit={TEST_SECONDS - 10}",
+        f"--output={report}",
+    ]
+    (outcome,) = run_all([Job("doctor", command, TEST_SECONDS)], logs)
+    failure = re.search(r"^weft: (.*)", outcome.text, re.MULTILINE)
+    return outcome.verdict == "passed", failure[1] if failure else outcome.verdict
+
+
 def check(pattern: str, logs: Path) -> bool:
     if not (names := list_tests(pattern)):
         sys.exit(f"Found no test that matches {pattern}")
     logs.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
+        doctor = pool.submit(check_doctor, logs)
         torch = pool.submit(check_torch, logs)
-        results = {"tests": check_tests(pattern, names, logs), "torch": torch.result()}
+        tests = check_tests(pattern, names, logs)
+        results = {"doctor": doctor.result(), "tests": tests, "torch": torch.result()}
     # ONNX's node tests are so many that they would fill the sample, and a sanitizer holds CUPTI itself.
     own = [name for name in names if not name.startswith(("gpu_onnx_suite.", "gpu_profile."))]
     for tool in ("memcheck", "racecheck"):

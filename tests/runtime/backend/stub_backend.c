@@ -49,7 +49,7 @@ __attribute__((constructor)) static void define_backend(void) {
 }
 
 const weft_device_kind_t *weft_device_kind_at(size_t index) {
-  static const weft_device_kind_t kind = {WEFT_DEVICE_CPU, "stub", &backend, &target};
+  static const weft_device_kind_t kind = {WEFT_DEVICE_CPU, "stub", &backend, &target, NULL};
   return index == 0 ? &kind : NULL;
 }
 

@@ -1,0 +1,132 @@
+// Graphs that between them fit every lowering of every back end, which a test holds them to. Sizes are odd where a
+// kernel allows it, so that ragged edges are run too.
+#include "runtime/doctor/samples.h"
+
+#include "runtime/base/text.h"
+#include "weft/formats.h"
+
+// clang-format off
+#define INPUT(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], $>; "
+#define INDICES(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], i64>; "
+#define WEIGHT(name, ...) "param " #name ": Tensor<[" #__VA_ARGS__ "], $> { init: \"uniform(-0.25, 0.25)\"; }; "
+#define GIVES(formula) "output y: " formula ";"
+#define SAMPLE(op_name, ...) {.op = (op_name), __VA_ARGS__}
+#define ON_CPU .device = WEFT_DEVICE_CPU
+#define BY_ONEDNN ON_CPU, .kernels = WEFT_KERNELS_LIBRARY
+
+static const weft_sample_t elementwise[] = {
+  SAMPLE("copy", .text = INPUT(x, 5, 37, 12) GIVES("transpose(x, perm: [2, 0, 1])")),
+  SAMPLE("relu", .text = INPUT(x, 3, 1028) GIVES("relu(x)")),
+  SAMPLE("chain", .text = INPUT(x, 5, 3, 67) INPUT(z, 3, 1) GIVES("tanh(x * z + sigmoid(x))")),
+  {0},
+};
+
+#define DENSE(rows) INPUT(x, rows, 136) WEIGHT(w, 72, 136) WEIGHT(b, 72)
+#define BATCHED INPUT(a, 3, 19, 33) INPUT(b, 3, 33, 21) GIVES("matmul(a, b)")
+
+static const weft_sample_t product[] = {
+  SAMPLE("product", .label = "two rows", .text = DENSE(2) GIVES("linear(x, w, b)")),
+  SAMPLE("product", .label = "bias and relu", .text = DENSE(37) GIVES("relu(linear(x, w, b))")),
+  SAMPLE("product", .label = "residual and tanh", .text = DENSE(37) INPUT(r, 37, 72) GIVES("tanh(linear(x, w, b) + r)")),
+  SAMPLE("product", .label = "batched", .text = BATCHED),
+  SAMPLE("product", .label = "library", .text = DENSE(37) GIVES("linear(x, w, b)"), BY_ONEDNN),
+  SAMPLE("pack_panels", .text = BATCHED, ON_CPU),
+  {0},
+};
+
+#define IMAGE INPUT(x, 1, 16, 9, 7)
+#define PADDED "pads: [1, 1, 1, 1]"
+#define BY_INPUT IMAGE INPUT(w, 24, 16, 3, 3) GIVES("conv(x, w, " PADDED ")")
+
+static const weft_sample_t convolution[] = {
+  SAMPLE("conv", .label = "bias and relu", .text = IMAGE WEIGHT(w, 24, 16, 3, 3) WEIGHT(b, 24) GIVES("relu(conv(x, w, b, " PADDED "))")),
+  SAMPLE("conv", .label = "strided", .text = IMAGE WEIGHT(w, 24, 16, 3, 2) GIVES("conv(x, w, strides: [2, 1])")),
+  SAMPLE("conv", .label = "depthwise", .text = IMAGE WEIGHT(w, 16, 1, 3, 3) GIVES("conv(x, w, group: 16, " PADDED ")")),
+  SAMPLE("conv", .label = "library", .text = IMAGE WEIGHT(w, 24, 16, 3, 3) GIVES("conv(x, w)"), BY_ONEDNN),
+  SAMPLE("pack_winograd", .text = BY_INPUT, ON_CPU),
+  SAMPLE("pack_onednn", .text = BY_INPUT, BY_ONEDNN),
+  {0},
+};
+
+static const weft_sample_t pooling[] = {
+  SAMPLE("max_pool", .text = IMAGE GIVES("max_pool(x, kernel_shape: [3, 3], strides: [2, 2], " PADDED ")")),
+  SAMPLE("average_pool", .text = IMAGE GIVES("average_pool(x, kernel_shape: [3, 2])")),
+  SAMPLE("resample", .text = INPUT(x, 3, 9) "node none: Tensor<[0], f32> { op: 0.0; }; "
+         GIVES("resize(x, none, none, [3, 20], mode: \"linear\")")),
+  {0},
+};
+
+static const weft_sample_t rows[] = {
+  SAMPLE("softmax", .text = INPUT(x, 5, 601) GIVES("softmax(x * 4)")),
+  SAMPLE("norm", .text = INPUT(x, 5, 520) WEIGHT(w, 520) WEIGHT(b, 520) GIVES("layer_norm(x, w, b)")),
+  SAMPLE("reduce_sum", .text = INPUT(x, 7, 300) GIVES("sum(x)")),
+  SAMPLE("reduce_max", .text = INPUT(x, 300, 7) GIVES("reduce_max(x, [0])")),
+  SAMPLE("cumulative_sum", .text = INPUT(x, 3, 300) GIVES("cumulative_sum(x, [1])")),
+  SAMPLE("merge", .text = INPUT(x, 2, 75) GIVES("sort(x)")),
+  {0},
+};
+
+static const weft_sample_t indexing[] = {
+  SAMPLE("gather", .text = INPUT(x, 4, 40) INDICES(i, 2, 9) GIVES("gather(x, i)")),
+  SAMPLE("scatter", .text = INPUT(x, 4, 40) INDICES(i, 3, 40) INPUT(u, 3, 40)
+         GIVES("scatter_elements(x, i, u, reduction: \"add\")")),
+  SAMPLE("concat", .text = INPUT(a, 3, 5, 7) INPUT(b, 3, 30, 7) GIVES("concat(a, b, dim: 1)")),
+  {0},
+};
+
+#define KEYS INPUT(k, 1, 2, 40, 64) INPUT(v, 1, 2, 40, 64)
+
+static const weft_sample_t attention[] = {
+  SAMPLE("rotate", .text = INPUT(x, 2, 9, 16) INPUT(c, 9, 16) INPUT(s, 9, 16)
+         GIVES("x * c + concat(-slice(x, [8], [16], [2]), slice(x, [0], [8], [2]), dim: 2) * s")),
+  SAMPLE("attention", .label = "masked", .text = INPUT(q, 1, 2, 24, 64) KEYS INPUT(m, 1, 1, 1, 40) GIVES("attention(q, k, v, m)")),
+  SAMPLE("attention", .label = "one query", .text = INPUT(q, 1, 2, 1, 64) KEYS GIVES("attention(q, k, v)")),
+  {0},
+};
+
+// This alone goes through the tuner, and has lanes and edges between kernels.
+static const weft_sample_t model[] = {
+  {.label = "two branches",
+   .text = DENSE(2) WEIGHT(v, 72, 136) "node left { op: relu(linear(x, w, b)); stream: 0; }; "
+           "node right { op: linear(tanh(x), v); stream: 1; }; " GIVES("softmax(layer_norm(left + right))")},
+  {0},
+};
+
+// Those that take a library longest to plan come last, where a deadline costs least.
+static const weft_check_t checks[] = {
+  {"elementwise", elementwise}, {"native", weft_native_samples}, {"regions", weft_region_samples},
+  {"indexing", indexing},       {"rows", rows},                  {"pooling", pooling},
+  {"product", product},         {"model", model},                {"convolution", convolution},
+  {"attention", attention},
+};
+// clang-format on
+
+const weft_check_t *weft_check_at(size_t index) {
+  return index < WEFT_COUNT(checks) ? &checks[index] : NULL;
+}
+
+static weft_status_t read_text(const weft_context_t *context, const char *statements, weft_dtype_t dtype,
+                               weft_graph_t **out_graph) {
+  weft_pool_t pool = {.context = context};
+  weft_text_t text = {.pool = &pool};
+  weft_text_append(&text, "@graph Sample { ");
+  for (const char *at = statements; *at; at++) {
+    const char *type = weft_dtype_name(dtype);
+    weft_text_append(&text, "%.*s", *at == '$' ? (int)strlen(type) : 1, *at == '$' ? type : at);
+  }
+  weft_text_append(&text, " }");
+  weft_load_options_t options = {.struct_size = sizeof options, .context = context};
+  weft_status_t status =
+      pool.failed ? WEFT_ERROR_MEMORY : weft_graph_load_memory(text.data, text.length, &options, out_graph);
+  weft_pool_clear(&pool);
+  return status;
+}
+
+weft_status_t weft_sample_build(const weft_context_t *context, const weft_sample_t *sample, weft_dtype_t dtype,
+                                weft_sample_builder_t *builder) {
+  if (sample->text) return read_text(context, sample->text, dtype, &builder->graph);
+  WEFT_TRY(weft_graph_create(context, &builder->graph));
+  builder->x = weft_graph_input(builder->graph, "x", WEFT_TYPE(dtype, WEFT_SAMPLE_LENGTH));
+  weft_graph_output(builder->graph, "y", sample->build(builder));
+  return weft_graph_report(builder->graph);
+}
