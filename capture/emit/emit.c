@@ -158,6 +158,7 @@ weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emi
   weft_status_t status = weft_kernel_describe(emission->lowering, emission->node, variant, &scratch, &first);
   bool starts_early = weft_capability_starts_early(emitter->gpu->programs.compute_capability);
   for (const weft_kernel_t *kernel = &first; status == WEFT_OK && kernel && kernel->header; kernel = kernel->next) {
+    if (kernel != &first && !kernel->blocks[0]) continue;
     bool follows_own_work = parts->call || kernel != &first;
     status =
         emit_kernel(emitter, emission, kernel, follows_own_work ? starts_early : emission->is_programmatic, frontier);

@@ -44,6 +44,7 @@ weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_i
 size_t weft_kernel_workspace_bytes(const weft_kernel_t *kernel);
 
 // Gives a new kernel to describe, which runs after this one. They pass partial results through the workspace.
+// If it is given no blocks it is compiled but not launched, so that the size which does need it compiles nothing.
 weft_kernel_t *weft_kernel_then(weft_kernel_t *kernel);
 
 // Ends the source by naming the kernel's type, a template of `header`. Yields true.

@@ -59,30 +59,35 @@ static weft_ir_value_t *hide_later_keys(weft_graph_t *graph, weft_ir_value_t *sc
 
 weft_ir_value_t *weft_attention_spell(weft_graph_t *graph, const weft_attention_formula_t *formula,
                                       weft_ir_value_t *const *inputs, weft_ir_value_t **out_stages) {
-  weft_ir_value_t *wide[WEFT_ATTENTION_MASK + 1];
-  for (uint32_t i = 0; i <= WEFT_ATTENTION_MASK; i++) wide[i] = weft_build_cast(graph, inputs[i], formula->dtype);
+  weft_dtype_t factors = formula->multiplies_halves ? inputs[WEFT_ATTENTION_QUERY]->type.dtype : formula->dtype;
+  weft_ir_value_t *operands[WEFT_ATTENTION_MASK + 1];
+  for (uint32_t i = 0; i <= WEFT_ATTENTION_MASK; i++)
+    operands[i] = weft_build_cast(graph, inputs[i], i == WEFT_ATTENTION_MASK ? formula->dtype : factors);
   for (uint32_t i = WEFT_ATTENTION_KEY; i <= WEFT_ATTENTION_VALUE; i++)
-    wide[i] = repeat_heads(graph, wide[i], inputs[WEFT_ATTENTION_QUERY]->type.dims[1]);
-  weft_ir_value_t *keys = weft_build_swap_axes(graph, wide[WEFT_ATTENTION_KEY], -1, -2);
-  weft_ir_value_t *x = WEFT_BUILD(graph, product, wide[WEFT_ATTENTION_QUERY], keys);
+    operands[i] = repeat_heads(graph, operands[i], inputs[WEFT_ATTENTION_QUERY]->type.dims[1]);
+  weft_ir_value_t *keys = weft_build_swap_axes(graph, operands[WEFT_ATTENTION_KEY], -1, -2);
+  const weft_attribute_t *wide_sums = WEFT_ATTRIBUTES(WEFT_INT("to", formula->dtype));
+  weft_ir_value_t *x = WEFT_BUILD_WITH(graph, product, formula->multiplies_halves ? wide_sums : NULL,
+                                       operands[WEFT_ATTENTION_QUERY], keys);
   out_stages[WEFT_SCORES_SCALED] = x = weft_build_with_number(graph, &weft_op_mul, x, formula->scale);
   if (formula->softcap > 0) {
     x = WEFT_BUILD(graph, tanh, weft_build_with_number(graph, &weft_op_div, x, formula->softcap));
     x = weft_build_with_number(graph, &weft_op_mul, x, formula->softcap);
   }
   out_stages[WEFT_SCORES_CAPPED] = x;
-  if (wide[WEFT_ATTENTION_MASK]) x = WEFT_BUILD(graph, add, x, wide[WEFT_ATTENTION_MASK]);
+  if (operands[WEFT_ATTENTION_MASK]) x = WEFT_BUILD(graph, add, x, operands[WEFT_ATTENTION_MASK]);
   if (formula->is_causal) x = hide_later_keys(graph, x);
   out_stages[WEFT_SCORES_MASKED] = x;
   x = WEFT_BUILD(graph, softmax, x);
   if (formula->is_guarded)
     x = WEFT_BUILD(graph, where, WEFT_BUILD(graph, is_nan, x), weft_build_scalar(graph, formula->dtype, 0), x);
   out_stages[WEFT_SCORES_WEIGHTS] = x;
-  return WEFT_BUILD(graph, product, x, wide[WEFT_ATTENTION_VALUE]);
+  return WEFT_BUILD(graph, product, weft_build_cast(graph, x, factors), operands[WEFT_ATTENTION_VALUE]);
 }
 
-static weft_status_t attention_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
+static weft_ir_value_t *spell_node(weft_graph_t *graph, const weft_ir_node_t *node, bool multiplies_halves) {
   weft_attention_formula_t formula = {.dtype = weft_dtype_widened(weft_output_type(node)->dtype),
+                                      .multiplies_halves = multiplies_halves,
                                       .scale = weft_attention_scale(node),
                                       .is_causal = weft_attention_is_causal(node),
                                       .is_guarded = weft_attention_is_guarded(node)};
@@ -90,8 +95,17 @@ static weft_status_t attention_expand(weft_graph_t *graph, const weft_ir_node_t 
   for (uint32_t i = 0; i <= WEFT_ATTENTION_MASK; i++) inputs[i] = weft_input(node, i);
   weft_ir_value_t *stages[WEFT_SCORE_STAGES];
   weft_ir_value_t *y = weft_attention_spell(graph, &formula, inputs, stages);
-  *out_values = weft_build_cast(graph, y, weft_output_type(node)->dtype);
+  return weft_build_cast(graph, y, weft_output_type(node)->dtype);
+}
+
+static weft_status_t attention_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
+  *out_values = spell_node(graph, node, false);
   return WEFT_OK;
+}
+
+// It rounds where the fused kernels do.
+static weft_ir_value_t *attention_decompose(weft_graph_t *graph, const weft_ir_node_t *node) {
+  return spell_node(graph, node, weft_dtype_is_half(weft_output_type(node)->dtype));
 }
 
 static double attention_work(const weft_ir_node_t *node) {
@@ -111,5 +125,6 @@ const weft_op_def_t weft_op_attention = {
     .attributes = "scale:float causal:int guard:int",
     .infer = attention_infer,
     .expand = attention_expand,
+    .decompose = attention_decompose,
     .work = attention_work,
 };

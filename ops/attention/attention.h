@@ -32,6 +32,9 @@ weft_type_t weft_attention_scores(const weft_ir_node_t *node);
 
 typedef struct weft_attention_formula {
   weft_dtype_t dtype;  // In which it computes and gives its results.
+  // The products read the query, keys and values in their own 16-bit type, and sum in float32. The scores stay in
+  // `dtype`, but the weights are rounded, and the result has the inputs' type.
+  bool multiplies_halves;
   double scale;
   double softcap;  // If positive, scores become softcap * tanh(score / softcap) before the mask is added.
   bool is_causal, is_guarded;

@@ -58,6 +58,29 @@ static const op_case_t cases[] = {
   {"attention(T[1,2,1,16], T[1,1,1030,16], T[1,1,1030,16], T[1030]<-4 4>)", .types = "f16 f32"},
   {"attention(f32[1,1,1,136], f32[1,1,70,136], f32[1,1,70,24])"},
 
+  // Keys divided between blocks: grouped heads over one tile and two, wide values, the most parts; and a causal group.
+  {"attention(bf16[2,6,2,16], bf16[2,2,300,16], bf16[2,2,300,72], bf16[2,6,2,300]<-4 4>)"},
+  {"attention(f16[1,7,3,16], f16[1,1,270,16], f16[1,1,270,16], f16[3,270]<-4 4>, scale=2.0)"},
+  {"attention(f32[2,2,1,136], f32[2,1,200,136], f32[2,1,200,40], f32[2,1,1,200]<-4 4>)"},
+  {"attention(f16[1,1,1,16], f16[1,1,8190,16], f16[1,1,8190,8], scale=4.0)"},
+  {"attention(f16[1,3,7,16], f16[1,1,40,16], f16[1,1,40,16], causal=1)"},
+
+  // Whole parts are empty or masked, or all are masked, or all are lowered by a finite amount.
+  {"attention(T[1,2,1,136], T[1,1,1100,136], T[1,1,1100,128], causal=1)", .types = "f16 f32"},
+  {"attention(T[1,1,1,136], T[1,1,400,136], T[1,1,400,8], concat(T[397]{-inf *}, T[3]))", .types = "f16 f32"},
+  {"attention(T[1,2,1,136], T[1,1,300,136], T[1,1,300,8]{3 *}, T[2,1,1]{-inf 0})",
+   "T[1,2,1,8]{nan nan nan nan nan nan nan nan 3 3 3 3 3 3 3 3}", "f16 f32"},
+  {"attention(T[1,2,1,136], T[1,1,300,136], T[1,1,300,8]{3 *}, T[2,1,1]{-inf 0}, guard=1)",
+   "T[1,2,1,8]{0 0 0 0 0 0 0 0 3 3 3 3 3 3 3 3}", "f16 f32"},
+  {"attention(bf16[1,1,1,16]{0 *}, bf16[1,1,300,16], bf16[1,1,300,8], bf16[1]{-3e38}, guard=1)"},
+
+  // Decomposed, scores exceed fp16, and neither they nor a finite mask turn infinite.
+  {"attention(f16[1,1,2,2]{300 300 -300 -300}, f16[1,1,2,2]{300 300 300 299}, f16[1,1,2,1]{1 2}, f16[2]{-65504 *})",
+   "f16[1,1,2,1]{1 2}"},
+  {"attention(T[1,1,2,3], T[1,1,2,3], T[1,1,2,1]{3 *}, T[2,2]{-inf -inf 0 -inf})", "T[1,1,2,1]{nan 3}", "f16 bf16"},
+  {"attention(f16[1,1,2,3], f16[1,1,2,3], f16[1,1,2,1]{3 *}, f16[2]{-inf 0}, causal=1, guard=1)", "f16[1,1,2,1]{0 3}"},
+  {"attention(T[2,4,19,20], T[2,2,33,20], T[2,2,33,20], T[2,1,1,33]<-4 4>)", .types = "f16 bf16"},
+
   {"attention(f32[1,3,2,4], f32[1,2,3,4], f32[1,2,3,4])", .error = "needs query[B,G*H,S,D], key[B,H,T,D]"},
   {"attention(f32[1,1,2,4], f32[1,1,3,5], f32[1,1,3,4])", .error = "needs query[B,G*H,S,D], key[B,H,T,D]"},
   {"attention(f32[1,1,2,4], f32[1,1,3,4], f32[1,1,3,4], f32[2])",

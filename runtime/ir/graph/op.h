@@ -55,6 +55,9 @@ struct weft_op_def {
   // Spells the node in other ops. Its inputs belong to `graph` and have static types.
   weft_status_t (*expand)(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values);
 
+  // A spelling that is quicker and rounds more, for a device with no kernel for the whole node. NULL: `expand`.
+  weft_ir_value_t *(*decompose)(weft_graph_t *graph, const weft_ir_node_t *node);
+
   // Sees the output as a view of input 0. False if that input's layout allows none; a row-major one always does.
   bool (*view)(const weft_ir_node_t *node, const weft_layout_t *input, weft_layout_t *out_layout);
 

@@ -20,6 +20,7 @@ static weft_status_t decompose_analyze(weft_rewrite_t *rewrite) {
 static bool decompose_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   if (!decomposes(rewrite, node)) return false;
   weft_ir_node_t model = weft_rewrite_model(rewrite, node);
+  if (node->op->decompose) return weft_replace(rewrite, node->outputs[0], node->op->decompose(rewrite->graph, &model));
   weft_build_expansion(rewrite->graph, &model, &rewrite->replacements[node->outputs[0]->id]);
   return true;
 }
