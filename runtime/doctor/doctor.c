@@ -119,7 +119,7 @@ static weft_status_t prepare(listing_t *listing, const weft_check_t *check) {
   for (const weft_sample_t *sample = check->samples; sample->text || sample->build; sample++) {
     if (sample->device && sample->device != doctor->options.device) continue;
     WEFT_TRY(list_sample(listing, sample, WEFT_F32));
-    if (sample->text) WEFT_TRY(list_sample(listing, sample, WEFT_F16));
+    if (sample->text || sample->builds_halves) WEFT_TRY(list_sample(listing, sample, WEFT_F16));
   }
   const weft_diagnostics_t *diagnostics = doctor->kind->diagnostics;
   if (diagnostics->compile) diagnostics->compile(doctor->device);

@@ -131,7 +131,8 @@ static weft_status_t launch(weft_doctor_t *doctor, const weft_doctor_route_t *ro
     WEFT_TRY(weft_session_set_input(run->session, weft_graph_input_name(graph, i), &run->inputs[i]));
   doctor->witness.tally = 0;
   doctor->forced_steps = 0;
-  WEFT_TRY(weft_session_run(run->session));
+  // A second launch shows what the first left in states, and that the graph can be replayed.
+  for (int i = 0; i < 2; i++) WEFT_TRY(weft_session_run(run->session));
   WEFT_REQUIRE(!is_forced || doctor->forced_steps, WEFT_ERROR_INTERNAL, "no step took the route");
   run->tally = doctor->witness.tally;
   return weft_session_output(run->session, 0, &run->output);

@@ -4,6 +4,32 @@
 
 #include "runtime/base/text.h"
 #include "weft/formats.h"
+#include "weft/gradient.h"
+#include "weft/ops.h"
+#include "weft/state.h"
+
+// As an optimiser does. The output of the second launch shows what the first wrote.
+static weft_value_t update_states(const weft_sample_builder_t *builder) {
+  weft_graph_t *graph = builder->graph;
+  weft_tensor_t zeros = {.type = weft_value_type(graph, builder->x)};
+  weft_value_t states[] = {weft_graph_state(graph, "first", &zeros), weft_graph_state(graph, "second", &zeros)};
+  weft_value_t y = weft_sub(graph, states[0], states[1]);
+  weft_value_t steps[] = {builder->x, weft_graph_input(graph, "other", zeros.type)};
+  for (size_t i = 0; i < WEFT_COUNT(states); i++)
+    weft_update_state(graph, states[i], weft_add(graph, states[i], weft_tanh(graph, steps[i])));
+  return y;
+}
+
+static weft_value_t weight_gradient(const weft_sample_builder_t *builder) {
+  weft_graph_t *graph = builder->graph;
+  weft_dtype_t dtype = weft_value_type(graph, builder->x).dtype;
+  weft_value_t image = weft_graph_input(graph, "image", WEFT_TYPE(dtype, 2, 16, 9, 7));
+  weft_value_t weight = weft_graph_input(graph, "weight", WEFT_TYPE(dtype, 8, 16, 3, 3));
+  weft_value_t seed = weft_graph_input(graph, "seed", WEFT_TYPE(dtype, 2, 8, 9, 7));
+  weft_value_t gradient;
+  weft_gradients(graph, weft_conv2d(graph, image, weight, WEFT_NONE, 1, 1, 1), seed, &weight, 1, &gradient);
+  return gradient;
+}
 
 // clang-format off
 #define INPUT(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], $>; "
@@ -18,6 +44,7 @@ static const weft_sample_t elementwise[] = {
   SAMPLE("copy", .text = INPUT(x, 5, 37, 12) GIVES("transpose(x, perm: [2, 0, 1])")),
   SAMPLE("relu", .text = INPUT(x, 3, 1028) GIVES("relu(x)")),
   SAMPLE("chain", .text = INPUT(x, 5, 3, 67) INPUT(z, 3, 1) GIVES("tanh(x * z + sigmoid(x))")),
+  SAMPLE("bundle", .build = update_states),
   {0},
 };
 
@@ -43,6 +70,8 @@ static const weft_sample_t convolution[] = {
   SAMPLE("conv", .label = "strided", .text = IMAGE WEIGHT(w, 24, 16, 3, 2) GIVES("conv(x, w, strides: [2, 1])")),
   SAMPLE("conv", .label = "depthwise", .text = IMAGE WEIGHT(w, 16, 1, 3, 3) GIVES("conv(x, w, group: 16, " PADDED ")")),
   SAMPLE("conv", .label = "library", .text = IMAGE WEIGHT(w, 24, 16, 3, 3) GIVES("conv(x, w)"), BY_ONEDNN),
+  SAMPLE("conv_transpose", .text = IMAGE INPUT(w, 16, 8, 3, 3) GIVES("conv_transpose(x, w, strides: [2, 2])")),
+  SAMPLE("conv_weight_gradient", .build = weight_gradient, .builds_halves = true),
   SAMPLE("pack_winograd", .text = BY_INPUT, ON_CPU),
   SAMPLE("pack_onednn", .text = BY_INPUT, BY_ONEDNN),
   {0},
@@ -58,6 +87,9 @@ static const weft_sample_t pooling[] = {
 
 static const weft_sample_t rows[] = {
   SAMPLE("softmax", .text = INPUT(x, 5, 601) GIVES("softmax(x * 4)")),
+  SAMPLE("softmax", .label = "one long row", .text = INPUT(x, 1, 50001) GIVES("softmax(x * 4)")),
+  SAMPLE("log_softmax", .text = INPUT(x, 5, 601) GIVES("log_softmax(x)")),
+  SAMPLE("arg_max", .text = INPUT(x, 5, 601) GIVES("arg_max(x, axis: 1)")),
   SAMPLE("norm", .text = INPUT(x, 5, 520) WEIGHT(w, 520) WEIGHT(b, 520) GIVES("layer_norm(x, w, b)")),
   SAMPLE("reduce_sum", .text = INPUT(x, 7, 300) GIVES("sum(x)")),
   SAMPLE("reduce_max", .text = INPUT(x, 300, 7) GIVES("reduce_max(x, [0])")),

@@ -17,7 +17,7 @@ typedef struct weft_witness {
 
 typedef struct weft_sample_builder {
   weft_graph_t *graph;
-  weft_value_t x;  // Its one input.
+  weft_value_t x;  // Its first input, which has the float type.
   weft_witness_t *witness;
   bool is_for_reference;
 } weft_sample_builder_t;
@@ -26,7 +26,8 @@ typedef struct weft_sample {
   const char *op;     // Of the steps whose routes it checks. NULL: the whole graph, as an engine would run it.
   const char *label;  // Tells it from others of that op. Optional.
   const char *text;   // The statements of a .sw graph, in which $ stands for each float type in turn,
-  weft_value_t (*build)(const weft_sample_builder_t *builder);  // or else a function that gives a float32 output.
+  weft_value_t (*build)(const weft_sample_builder_t *builder);  // or else a function that gives the output.
+  bool builds_halves;                                           // The function is called for fp16 too.
   weft_device_t device;                                         // The only one that it is for, unless AUTO.
   weft_kernels_t kernels;
 } weft_sample_t;
