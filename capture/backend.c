@@ -101,10 +101,11 @@ static weft_status_t cuda_open(const weft_context_t *context, const weft_engine_
   WEFT_CHECK_MEMORY(gpu);
   pthread_mutex_init(&gpu->capture_lock, NULL);
   pthread_mutex_init(&gpu->programs.lock, NULL);
+  pthread_mutex_init(&gpu->refusals.lock, NULL);
   weft_choices_open(&gpu->choices, context);
   gpu->index = (int)options->device_index;
   gpu->domain = create_domain();
-  gpu->pool.context = gpu->programs.pool.context = gpu->libraries.context = context;
+  gpu->pool.context = gpu->programs.pool.context = gpu->refusals.pool.context = gpu->libraries.context = context;
   gpu->libraries.allows_tf32 = options->precision == WEFT_PRECISION_TF32;
   WEFT_TRY(weft_primary_retain(&gpu->primary, gpu->index));
   weft_status_t status;
@@ -120,6 +121,8 @@ static void cuda_close(void *device) {
   close_libraries(gpu);
   weft_gpu_leave(gpu, previous);
   weft_pool_clear(&gpu->pool);
+  weft_pool_clear(&gpu->refusals.pool);
+  pthread_mutex_destroy(&gpu->refusals.lock);
   pthread_mutex_destroy(&gpu->capture_lock);
   pthread_mutex_destroy(&gpu->programs.lock);
   weft_release(gpu->pool.context, gpu);

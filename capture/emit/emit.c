@@ -3,6 +3,7 @@
 #include "capture/emit/emit.h"
 
 #include "capture/emit/patch.h"
+#include "runtime/base/context.h"
 
 weft_status_t weft_frontier_move(weft_emitter_t *emitter, cudaGraphNode_t node, weft_frontier_t *frontier) {
   *frontier = (weft_frontier_t){weft_pool_copy(&emitter->pool, &node, 1, sizeof(cudaGraphNode_t)), 1};
@@ -115,20 +116,35 @@ static weft_status_t is_kernel(cudaGraphNode_t node, bool *out_is_kernel) {
   return result == cudaErrorUnknown ? WEFT_OK : status;
 }
 
+// A driver that refuses the edge gets a full one.
+static weft_status_t add_programmatic_edge(weft_emitter_t *emitter, cudaGraphNode_t from, cudaGraphNode_t to) {
+  cudaGraphEdgeData edge = {.from_port = cudaGraphKernelNodePortProgrammatic,
+                            .type = cudaGraphDependencyTypeProgrammatic};
+  weft_status_t status = WEFT_CUDA(cudaGraphAddDependencies(emitter->graph, &from, &to, &edge, 1));
+  emitter->has_programmatic_edges |= status == WEFT_OK;
+  if (status != WEFT_ERROR_DEVICE) return status;
+  weft_log(emitter->pool.context, WEFT_LOG_DEBUG, "a programmatic edge is refused: %s", weft_last_error());
+  return WEFT_CUDA(cudaGraphAddDependencies(emitter->graph, &from, &to, NULL, 1));
+}
+
 // Only the edge from the frontier's first node is programmatic, and only if that is a kernel: a library call may end
 // otherwise.
 weft_status_t weft_emit_launch(weft_emitter_t *emitter, const struct cudaKernelNodeParams *parameters,
                                bool is_programmatic, weft_frontier_t *frontier) {
-  is_programmatic &= frontier->count > 0;
+  is_programmatic &= frontier->count > 0 && !emitter->wants_full_edges;
   if (is_programmatic) WEFT_TRY(is_kernel(frontier->nodes[0], &is_programmatic));
   size_t full_edges = frontier->count - is_programmatic;
   cudaGraphNode_t node;
   WEFT_TRY_CUDA(cudaGraphAddKernelNode(&node, emitter->graph, full_edges ? frontier->nodes + is_programmatic : NULL,
                                        full_edges, parameters));
-  cudaGraphEdgeData edge = {.from_port = cudaGraphKernelNodePortProgrammatic,
-                            .type = cudaGraphDependencyTypeProgrammatic};
-  if (is_programmatic) WEFT_TRY_CUDA(cudaGraphAddDependencies(emitter->graph, frontier->nodes, &node, &edge, 1));
+  if (is_programmatic) WEFT_TRY(add_programmatic_edge(emitter, frontier->nodes[0], node));
   return weft_frontier_move(emitter, node, frontier);
+}
+
+weft_status_t weft_emitter_instantiate(weft_emitter_t *emitter, cudaGraphExec_t *out_instance) {
+  weft_status_t status = WEFT_CUDA(cudaGraphInstantiate(out_instance, emitter->graph, 0));
+  emitter->wants_full_edges = status == WEFT_ERROR_DEVICE && emitter->has_programmatic_edges;
+  return status;
 }
 
 static weft_status_t emit_kernel(weft_emitter_t *emitter, const weft_emission_t *emission, const weft_kernel_t *kernel,
@@ -191,6 +207,20 @@ static weft_status_t join_lanes(weft_emitter_t *emitter, const weft_plan_t *plan
   return join_frontier(emitter, lasts, count, ends, out_frontier);
 }
 
+// Tuning ran the choice on other memory, or for another size, or not at all. The engine compiles the plan again.
+static weft_status_t emit_or_note_refusal(weft_emitter_t *emitter, const weft_emission_t *emission,
+                                          weft_frontier_t *frontier) {
+  size_t transient_failures = weft_transient_failure_count();
+  weft_status_t status = weft_emit_step(emitter, emission, frontier);
+  if (status == WEFT_OK || weft_status_ends_search(status) || weft_cuda_of(emission->lowering)->native) return status;
+  const weft_choice_t *choice = emission->choice;
+  WEFT_TRY(weft_refusals_add(&emitter->gpu->refusals, emission->node, emission->lowering,
+                             choice ? choice->variants.ranks[choice->variant] : 0,
+                             weft_transient_failure_count() != transient_failures));
+  emitter->gpu->tuner->setbacks++;
+  return status;
+}
+
 static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame_t *frame, uint32_t index,
                                        const weft_frontier_t *start, weft_frontier_t *ends) {
   const weft_plan_t *plan = frame->plan;
@@ -214,7 +244,7 @@ static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame
     ends[index] = *start;
     emission.is_programmatic = weft_lowering_is_kernel(step->lowering) && plan->target.has_programmatic_edges;
   }
-  return weft_emit_step(emitter, &emission, &ends[index]);
+  return emit_or_note_refusal(emitter, &emission, &ends[index]);
 }
 
 weft_status_t weft_emit_plan(weft_emitter_t *emitter, const weft_frame_t *frame, weft_frontier_t *frontier) {

@@ -26,6 +26,8 @@ struct weft_emitter {
   uint32_t step_count;  // So far, with those of regions. A step's fault code is the base plus its number in this count.
   size_t kernel_count;
   weft_graph_resources_t *resources;  // Needed for native nodes.
+  bool wants_full_edges;              // None is to be programmatic.
+  bool has_programmatic_edges;
 };
 
 // The native nodes that the next one must follow. With none, `nodes` is NULL.
@@ -70,6 +72,9 @@ weft_status_t weft_emit_copy(weft_emitter_t *emitter, void *to, const void *from
                              weft_frontier_t *frontier);
 weft_status_t weft_emit_launch(weft_emitter_t *emitter, const struct cudaKernelNodeParams *parameters,
                                bool is_programmatic, weft_frontier_t *frontier);
+
+// Leaves `wants_full_edges` set just if it fails, and the programmatic edges may be why. Emit the graph again then.
+weft_status_t weft_emitter_instantiate(weft_emitter_t *emitter, cudaGraphExec_t *out_instance);
 
 // Moves `*frontier` to a node that was just added.
 weft_status_t weft_frontier_move(weft_emitter_t *emitter, cudaGraphNode_t node, weft_frontier_t *frontier);

@@ -9,7 +9,8 @@ typedef struct weft_choice {
   const weft_lowering_t *lowering;  // NULL until it is made.
   weft_variants_t variants;
   uint32_t variant;
-  double nanoseconds;  // 0 if nothing has been measured.
+  double nanoseconds;   // 0 if nothing has been measured.
+  const char *failure;  // While a plan is selected: why nothing could be chosen.
 } weft_choice_t;
 
 // Opens a table of choices. Only the thread that selects makes a choice, which then stays as it is.

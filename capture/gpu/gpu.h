@@ -8,6 +8,7 @@
 #include "capture/gpu/handles.h"
 #include "capture/gpu/memory.h"
 #include "capture/gpu/scope.h"
+#include "capture/gpu/setbacks.h"
 #include "capture/kernels/program.h"
 #include "runtime/backend/backend.h"
 #include "runtime/plan/plan.h"
@@ -21,9 +22,10 @@ typedef struct weft_gpu {
   nvtxDomainHandle_t domain;
   _Atomic(void *) stage_kernel;  // NULL until something is bound.
 
-  // These two have locks of their own, which are not held while anything is compiled or timed.
+  // These three have locks of their own, which are not held while anything is compiled or timed.
   weft_programs_t programs;
   weft_shared_table_t choices;  // Of weft_choice_t.
+  weft_refusals_t refusals;
 
   // Sessions build their graphs with a second stream and cuDNN handle, so that planning and timing never hold them up.
   pthread_mutex_t capture_lock;  // Held while one step is captured. It also keeps a library's plan to one thread.

@@ -19,6 +19,7 @@ typedef struct weft_function {
   bool is_pending, leaves_shared_memory;
   weft_digest_t digest;  // Set once the tuner has been asked for it.
   cudaKernel_t handle;
+  const char *failure;  // Why it could not be compiled or loaded.
 } function_t;
 
 static function_t *function_of(const weft_programs_t *programs, const weft_kernel_t *kernel) {
@@ -40,7 +41,7 @@ static weft_status_t request(weft_programs_t *programs, const weft_kernel_t *ker
     WEFT_CHECK_MEMORY(function->name && function->source &&
                       weft_table_put(&programs->by_source, kernel->source.data, kernel->source.length, function));
   }
-  if (function->handle || function->is_pending) return WEFT_OK;
+  if (function->handle || function->is_pending || function->failure) return WEFT_OK;
   WEFT_CHECK_MEMORY(function->is_pending = WEFT_PUSH(pool, programs->pending, function));
   return WEFT_OK;
 }
@@ -134,15 +135,21 @@ weft_status_t weft_source_compile(const char *name, const char *source, uint32_t
   return status;
 }
 
-weft_status_t weft_programs_compile(const weft_programs_t *programs, weft_pool_t *pool, weft_code_image_t *out_image) {
+static weft_status_t compile_functions(function_t *const *functions, size_t count, uint32_t compute_capability,
+                                       weft_pool_t *pool, weft_code_image_t *out_image) {
   weft_text_t text = {.pool = pool};
   weft_text_t digests = {.pool = pool};
-  for (size_t i = 0; i < programs->pending.count; i++) {
-    append_function(&text, programs->pending.items[i]);
-    weft_text_append_bytes(&digests, &programs->pending.items[i]->digest, sizeof(weft_digest_t));
+  for (size_t i = 0; i < count; i++) {
+    append_function(&text, functions[i]);
+    weft_text_append_bytes(&digests, &functions[i]->digest, sizeof(weft_digest_t));
   }
   *out_image = (weft_code_image_t){.digests = digests.data, .digest_bytes = digests.length};
-  return compile_source("weft.cu", weft_text_string(&text), programs->compute_capability, pool, out_image);
+  return compile_source("weft.cu", weft_text_string(&text), compute_capability, pool, out_image);
+}
+
+weft_status_t weft_programs_compile(const weft_programs_t *programs, weft_pool_t *pool, weft_code_image_t *out_image) {
+  return compile_functions(programs->pending.items, programs->pending.count, programs->compute_capability, pool,
+                           out_image);
 }
 
 // Its tables come last.
@@ -199,18 +206,44 @@ static weft_status_t recall_pending(weft_programs_t *programs, weft_pool_t *scra
   return WEFT_OK;
 }
 
+static weft_status_t load_together(weft_programs_t *programs, function_t *const *functions, size_t count,
+                                   weft_pool_t *scratch) {
+  weft_code_image_t image;
+  WEFT_TRY(compile_functions(functions, count, programs->compute_capability, scratch, &image));
+  cudaLibrary_t library;
+  WEFT_TRY(weft_programs_load_image(programs, image.code, &library));
+  for (size_t i = 0; i < count; i++) {
+    cudaKernel_t handle;
+    WEFT_TRY_CUDA(cudaLibraryGetKernel(&handle, library, functions[i]->name));
+    pthread_mutex_lock(&programs->lock);
+    functions[i]->handle = handle;
+    pthread_mutex_unlock(&programs->lock);
+  }
+  return programs->tuner ? weft_tuner_record_image(programs->tuner, &image) : WEFT_OK;
+}
+
+// One kernel that fails must not take the others with it, so a program that fails is halved. A kernel alone gets a
+// second try, as the failure may not last.
+static weft_status_t load_what_can(weft_programs_t *programs, function_t *const *functions, size_t count,
+                                   weft_pool_t *scratch) {
+  weft_status_t status = load_together(programs, functions, count, scratch);
+  if (status == WEFT_ERROR_DEVICE && count == 1) status = load_together(programs, functions, count, scratch);
+  if (status != WEFT_ERROR_DEVICE) return status;
+  if (count > 1) {
+    WEFT_TRY(load_what_can(programs, functions, count / 2, scratch));
+    return load_what_can(programs, functions + count / 2, count - count / 2, scratch);
+  }
+  pthread_mutex_lock(&programs->lock);
+  functions[0]->failure = weft_pool_string(&programs->pool, weft_last_error());
+  pthread_mutex_unlock(&programs->lock);
+  return functions[0]->failure ? WEFT_OK : WEFT_ERROR_MEMORY;
+}
+
 static weft_status_t load(weft_programs_t *programs, weft_pool_t *scratch) {
   if (programs->tuner) WEFT_TRY(recall_pending(programs, scratch));
   if (!programs->pending.count) return WEFT_OK;
   weft_log(scratch->context, WEFT_LOG_PROGRESS, "compiling %zu kernels", programs->pending.count);
-  weft_code_image_t image;
-  WEFT_TRY(weft_programs_compile(programs, scratch, &image));
-  cudaLibrary_t library;
-  WEFT_TRY(weft_programs_load_image(programs, image.code, &library));
-  for (size_t i = 0; i < programs->pending.count; i++) {
-    WEFT_TRY_CUDA(cudaLibraryGetKernel(&programs->pending.items[i]->handle, library, programs->pending.items[i]->name));
-  }
-  return programs->tuner ? weft_tuner_record_image(programs->tuner, &image) : WEFT_OK;
+  return load_what_can(programs, programs->pending.items, programs->pending.count, scratch);
 }
 
 weft_status_t weft_programs_load(weft_programs_t *programs) {
@@ -245,12 +278,13 @@ static weft_status_t configure(const weft_programs_t *programs, function_t *func
   return allow_shared_memory(function, kernel->shared_bytes);
 }
 
-// Gives NULL if the kernel is not loaded.
+// Gives NULL if the kernel is still to be loaded.
 static weft_status_t find_loaded(weft_programs_t *programs, const weft_kernel_t *kernel, cudaKernel_t *out_handle) {
   pthread_mutex_lock(&programs->lock);
   function_t *function = function_of(programs, kernel);
   *out_handle = function ? function->handle : NULL;
   weft_status_t status = *out_handle ? configure(programs, function, kernel) : WEFT_OK;
+  if (function && function->failure) status = weft_fail(WEFT_ERROR_DEVICE, "%s", function->failure);
   pthread_mutex_unlock(&programs->lock);
   return status;
 }

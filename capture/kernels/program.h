@@ -42,7 +42,8 @@ weft_status_t weft_programs_request(weft_programs_t *programs, const weft_kernel
 // Compiles the kernels that are requested and not yet loaded. Needs no GPU. The cubin lies in `pool`.
 weft_status_t weft_programs_compile(const weft_programs_t *programs, weft_pool_t *pool, weft_code_image_t *out_image);
 
-// Loads those kernels, and compiles any that the tuner does not keep.
+// Loads those kernels, and compiles any that the tuner does not keep. One that cannot be compiled or loaded fails
+// only weft_programs_find().
 weft_status_t weft_programs_load(weft_programs_t *programs);
 
 // Loads the kernel first, if that is still to do. Selection loads those of a plan, so a session never needs the tuner.

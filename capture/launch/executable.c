@@ -2,31 +2,13 @@
 #include "capture/launch/executable.h"
 
 #include "capture/emit/patch.h"
+#include "runtime/base/context.h"
 
 static weft_status_t emit(weft_gpu_executable_t *self, weft_emitter_t *emitter) {
   weft_frontier_t frontier = {0};
   if (self->has_stage[WEFT_BEFORE]) WEFT_TRY(weft_stage_emit(emitter, &self->stages[WEFT_BEFORE], &frontier));
   WEFT_TRY(weft_emit_plan(emitter, &self->frame, &frontier));
   return self->has_stage[WEFT_AFTER] ? weft_stage_emit(emitter, &self->stages[WEFT_AFTER], &frontier) : WEFT_OK;
-}
-
-weft_status_t weft_executable_build(weft_gpu_executable_t *executable) {
-  weft_gpu_t *gpu = executable->gpu;
-  weft_emitter_t emitter = {.gpu = gpu,
-                            .pool.context = gpu->pool.context,
-                            .fault = executable->fault,
-                            .fault_base = executable->fault_base,
-                            .resources = &executable->resources};
-  WEFT_TRY_CUDA(cudaGraphCreate(&emitter.graph, 0));
-  weft_status_t status = emit(executable, &emitter);
-  if (status == WEFT_OK) status = weft_emitter_count_kernels(&emitter);
-  executable->base = (weft_executable_t){emitter.graph, emitter.kernel_count};
-  executable->step_count = emitter.step_count;
-  weft_pool_clear(&emitter.pool);
-  WEFT_TRY(status);
-  WEFT_TRY_CUDA(cudaGraphInstantiate(&executable->instance, emitter.graph, 0));
-  // So that the first launch is as quick as the rest.
-  return weft_gpu_finish(executable->stream, WEFT_CUDA(cudaGraphUpload(executable->instance, executable->stream)));
 }
 
 static void clear_graph(weft_gpu_executable_t *executable) {
@@ -37,6 +19,34 @@ static void clear_graph(weft_gpu_executable_t *executable) {
   *resources = (weft_graph_resources_t){.pool.context = executable->gpu->pool.context, .events = resources->events};
   executable->base = (weft_executable_t){0};
   executable->instance = NULL;
+}
+
+static weft_status_t build(weft_gpu_executable_t *executable, bool wants_full_edges) {
+  weft_gpu_t *gpu = executable->gpu;
+  weft_emitter_t emitter = {.gpu = gpu,
+                            .pool.context = gpu->pool.context,
+                            .fault = executable->fault,
+                            .fault_base = executable->fault_base,
+                            .resources = &executable->resources,
+                            .wants_full_edges = wants_full_edges};
+  WEFT_TRY_CUDA(cudaGraphCreate(&emitter.graph, 0));
+  weft_status_t status = emit(executable, &emitter);
+  if (status == WEFT_OK) status = weft_emitter_count_kernels(&emitter);
+  executable->base = (weft_executable_t){emitter.graph, emitter.kernel_count};
+  executable->step_count = emitter.step_count;
+  weft_pool_clear(&emitter.pool);
+  WEFT_TRY(status);
+  status = weft_emitter_instantiate(&emitter, &executable->instance);
+  if (!emitter.wants_full_edges) return status;
+  weft_log(gpu->pool.context, WEFT_LOG_NOTICE, "trying the graph without programmatic edges: %s", weft_last_error());
+  clear_graph(executable);
+  return build(executable, true);
+}
+
+weft_status_t weft_executable_build(weft_gpu_executable_t *executable) {
+  WEFT_TRY(build(executable, false));
+  // So that the first launch is as quick as the rest.
+  return weft_gpu_finish(executable->stream, WEFT_CUDA(cudaGraphUpload(executable->instance, executable->stream)));
 }
 
 weft_status_t weft_executable_refresh(weft_gpu_executable_t *executable) {

@@ -1,16 +1,31 @@
-// Libraries go first, because the first output is what each generated kernel's must agree with.
+// All of a step's candidates are timed, and then judged, the fastest first, until one is right. If none is, the last
+// resorts get their turn, one at a time.
 #include "capture/tuning/autotune.h"
 
-#include "capture/tuning/measure.h"
+#include "capture/tuning/judge.h"
 #include "runtime/base/context.h"
 
-// A variant that cuDNN compiles delays every start, so it must be this many times faster than any other.
-static const double CLEARLY_FASTER = 1.25;
+// A variant that cuDNN compiles delays every start, so it must be this many times faster than any other. It would
+// delay each new size too, so those get it only if there is no other.
+static const double CLEARLY_FASTER = 1.25, HUGE_HANDICAP = 1e9;
+
+typedef struct entrant {
+  const weft_choice_t *candidate;
+  uint32_t variant;
+  double nanoseconds;
+  enum { UNJUDGED, RIGHT, WRONG } verdict;
+} entrant_t;
 
 typedef struct autotune {
   weft_measurement_t measurement;
+  weft_judge_t judge;
+  const weft_plan_t *plan;
+  weft_tuning_key_t *key;
   weft_choice_t candidates[WEFT_MAX_LOWERINGS];  // By lowering. They own the library state.
-  weft_choice_t quick, slow;                     // The fastest of the variants that plan at once, and of the others.
+  bool is_doubted[WEFT_MAX_LOWERINGS];           // Some variant of it is wrong.
+  WEFT_LIST(entrant_t) entrants;                 // The variants that have been timed.
+  bool is_open;                                  // The measurement is.
+  bool is_judged;
 } autotune_t;
 
 weft_fit_t weft_autotune_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node) {
@@ -19,45 +34,132 @@ weft_fit_t weft_autotune_fit(const weft_plan_t *plan, const weft_lowering_t *low
   return fit == WEFT_FIT_CANDIDATE && prefers_libraries && !weft_cuda_of(lowering)->call ? WEFT_FIT_LAST_RESORT : fit;
 }
 
-static weft_status_t try_variant(autotune_t *autotune, weft_choice_t tried) {
-  weft_measurement_t *measurement = &autotune->measurement;
-  const weft_context_t *context = measurement->gpu->pool.context;
-  const char *name = weft_lowering_name(tried.lowering);
-  size_t transient_failures = weft_transient_failure_count();
-  weft_status_t status = weft_measurement_run(measurement, &tried);
-  // A rejection lasts as long as the cached result does, so it must not rest on a transient failure.
-  if (status == WEFT_ERROR_UNSUPPORTED && weft_transient_failure_count() != transient_failures)
-    status = weft_measurement_run(measurement, &tried);
-  if (status == WEFT_ERROR_UNSUPPORTED) {
-    weft_log(context, WEFT_LOG_DEBUG, "%s: %s variant %u is rejected: %s", weft_node_label(measurement->node).text,
-             name, tried.variant, weft_last_error());
-    return WEFT_OK;
-  }
-  WEFT_TRY(status);
-  weft_log(context, WEFT_LOG_DEBUG, "%s: %s variant %u takes %.2f us", weft_node_label(measurement->node).text, name,
-           tried.variant, tried.nanoseconds / 1e3);
-  weft_choice_t *best = tried.variants.plans_slowly[tried.variant] ? &autotune->slow : &autotune->quick;
-  if (!best->lowering || tried.nanoseconds < best->nanoseconds) *best = tried;
-  return WEFT_OK;
-}
-
-static bool has_winner(const autotune_t *autotune) {
-  return autotune->quick.lowering || autotune->slow.lowering;
-}
-
-// Every candidate is tried, but last resorts only until one runs.
-static weft_status_t try_lowerings(autotune_t *autotune, const weft_plan_t *plan, weft_fit_t fit, bool are_calls) {
-  const weft_ir_node_t *node = autotune->measurement.node;
-  for (int i = 0; i < WEFT_MAX_LOWERINGS && (fit == WEFT_FIT_CANDIDATE || !has_winner(autotune)); i++) {
+bool weft_autotune_has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
+  uint32_t count = 0;
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
-    if (weft_autotune_fit(plan, lowering, node) != fit || (weft_cuda_of(lowering)->call != NULL) != are_calls) continue;
-    weft_choice_t *candidate = &autotune->candidates[i];
-    candidate->lowering = lowering;
-    WEFT_TRY(weft_choice_plan(candidate, &autotune->measurement.gpu->libraries, node));
-    for (weft_choice_t tried = *candidate; tried.variant < tried.variants.count; tried.variant++)
-      WEFT_TRY(try_variant(autotune, tried));
+    weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
+    if (fit != WEFT_FIT_NONE && weft_cuda_of(lowering)->call) return true;
+    if (fit == WEFT_FIT_CANDIDATE) count += weft_lowering_variants(lowering, node);
+  }
+  return count > 1;
+}
+
+static weft_choice_t choice_of(const entrant_t *entrant) {
+  weft_choice_t choice = *entrant->candidate;
+  choice.variant = entrant->variant;
+  choice.nanoseconds = entrant->nanoseconds;
+  return choice;
+}
+
+static weft_status_t time_variant(autotune_t *autotune, weft_choice_t *choice) {
+  weft_measurement_t *measurement = &autotune->measurement;
+  WEFT_TRY(weft_refusals_check(&measurement->gpu->refusals, autotune->key, choice->lowering,
+                               choice->variants.ranks[choice->variant]));
+  if (!autotune->is_open) WEFT_TRY(weft_measurement_open(measurement));
+  autotune->is_open = true;
+  return weft_measurement_time(measurement, choice);
+}
+
+static weft_status_t judge_variant(autotune_t *autotune, weft_choice_t *choice) {
+  const weft_measurement_t *measurement = &autotune->measurement;
+  const weft_lowering_t *witness = weft_judge_witness(&autotune->plan->target, measurement->node, choice->lowering);
+  if (witness && weft_faults_check(measurement->gpu->tuner, autotune->key, witness) != WEFT_OK) witness = NULL;
+  return weft_judge_check(&autotune->judge, choice, witness);
+}
+
+// A rejection lasts as long as the cached result does, so it must not rest on a transient failure.
+static weft_status_t put_to_test(autotune_t *autotune, weft_status_t (*test)(autotune_t *, weft_choice_t *),
+                                 weft_choice_t *choice, bool *out_passes) {
+  size_t transient_failures = weft_transient_failure_count();
+  weft_status_t status = test(autotune, choice);
+  if (status == WEFT_ERROR_UNSUPPORTED && weft_transient_failure_count() != transient_failures)
+    status = test(autotune, choice);
+  *out_passes = status == WEFT_OK;
+  if (status != WEFT_ERROR_UNSUPPORTED) return status;
+  weft_log(autotune->judge.pool.context, test == judge_variant ? WEFT_LOG_NOTICE : WEFT_LOG_DEBUG,
+           "%s: %s variant %u is rejected: %s", weft_node_label(autotune->measurement.node).text,
+           weft_lowering_name(choice->lowering), choice->variant, weft_last_error());
+  return WEFT_OK;
+}
+
+static weft_status_t time_lowering(autotune_t *autotune, int index) {
+  const weft_ir_node_t *node = autotune->measurement.node;
+  weft_gpu_t *gpu = autotune->measurement.gpu;
+  weft_choice_t *candidate = &autotune->candidates[index];
+  candidate->lowering = weft_target_lowering(&autotune->plan->target, node, index);
+  if (weft_faults_check(gpu->tuner, autotune->key, candidate->lowering) != WEFT_OK) return WEFT_OK;
+  WEFT_TRY(weft_choice_plan(candidate, &gpu->libraries, node));
+  for (weft_choice_t tried = *candidate; tried.variant < tried.variants.count; tried.variant++) {
+    bool runs;
+    WEFT_TRY(put_to_test(autotune, time_variant, &tried, &runs));
+    if (!runs) continue;
+    weft_log(gpu->pool.context, WEFT_LOG_DEBUG, "%s: %s variant %u takes %.2f us", weft_node_label(node).text,
+             weft_lowering_name(tried.lowering), tried.variant, tried.nanoseconds / 1e3);
+    entrant_t entrant = {candidate, tried.variant, tried.nanoseconds, UNJUDGED};
+    WEFT_CHECK_MEMORY(WEFT_PUSH(&autotune->judge.pool, autotune->entrants, entrant));
   }
   return WEFT_OK;
+}
+
+static double handicapped_time(const entrant_t *entrant, double handicap) {
+  return entrant->nanoseconds * (entrant->candidate->variants.plans_slowly[entrant->variant] ? handicap : 1);
+}
+
+static entrant_t *first_like(const autotune_t *autotune, entrant_t *entrant) {
+  while (entrant > autotune->entrants.items && entrant[-1].candidate == entrant->candidate) entrant--;
+  return entrant;
+}
+
+static weft_status_t judge_entrant(autotune_t *autotune, entrant_t *entrant) {
+  if (entrant->verdict != UNJUDGED) return WEFT_OK;
+  weft_choice_t choice = choice_of(entrant);
+  bool is_right = true;
+  if (autotune->is_judged) WEFT_TRY(put_to_test(autotune, judge_variant, &choice, &is_right));
+  entrant->verdict = is_right ? RIGHT : WRONG;
+  autotune->is_doubted[entrant->candidate - autotune->candidates] |= !is_right;
+  return WEFT_OK;
+}
+
+static bool is_doubted(const autotune_t *autotune, const entrant_t *entrant) {
+  return autotune->is_doubted[entrant->candidate - autotune->candidates];
+}
+
+static entrant_t *fastest(const autotune_t *autotune, bool is_for_other_sizes) {
+  entrant_t *best = NULL;
+  for (size_t i = 0; i < autotune->entrants.count; i++) {
+    entrant_t *entrant = &autotune->entrants.items[i];
+    if (entrant->verdict == WRONG || (is_for_other_sizes && is_doubted(autotune, entrant))) continue;
+    double handicap = is_for_other_sizes ? HUGE_HANDICAP : CLEARLY_FASTER;
+    if (!best || handicapped_time(entrant, handicap) < handicapped_time(best, handicap)) best = entrant;
+  }
+  return best;
+}
+
+// Other sizes run what a library ranks first, unjudged, so that must be right here too. Leaves the choice empty if no
+// entrant will do.
+static weft_status_t find_best(autotune_t *autotune, bool is_for_other_sizes, weft_choice_t *out_choice) {
+  for (entrant_t *best; (best = fastest(autotune, is_for_other_sizes));) {
+    WEFT_TRY(judge_entrant(autotune, best));
+    if (is_for_other_sizes && weft_lowering_is_library(best->candidate->lowering))
+      WEFT_TRY(judge_entrant(autotune, first_like(autotune, best)));
+    if (best != fastest(autotune, is_for_other_sizes)) continue;
+    *out_choice = choice_of(best);
+    break;
+  }
+  return WEFT_OK;
+}
+
+static weft_status_t find_winner(autotune_t *autotune, weft_choice_t *out_winner) {
+  const weft_ir_node_t *node = autotune->measurement.node;
+  for (weft_fit_t fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE && !out_winner->lowering; fit--) {
+    for (int i = 0; i < WEFT_MAX_LOWERINGS && !out_winner->lowering; i++) {
+      if (weft_autotune_fit(autotune->plan, weft_target_lowering(&autotune->plan->target, node, i), node) == fit)
+        WEFT_TRY(time_lowering(autotune, i));
+      if (fit == WEFT_FIT_LAST_RESORT || i + 1 == WEFT_MAX_LOWERINGS) WEFT_TRY(find_best(autotune, false, out_winner));
+    }
+  }
+  return out_winner->lowering ? WEFT_OK : WEFT_ERROR_UNSUPPORTED;
 }
 
 static weft_status_t record(weft_tuner_t *tuner, weft_tuning_t result, const weft_choice_t *choice) {
@@ -67,43 +169,44 @@ static weft_status_t record(weft_tuner_t *tuner, weft_tuning_t result, const wef
   return weft_tuner_record(tuner, result);
 }
 
-// A slow planner that wins keeps to its own size, and a second result gives the runner-up to the rest of the family.
-static weft_status_t record_winner(const autotune_t *autotune, const weft_choice_t *winner, weft_tuning_key_t *key) {
+// A winner that cannot serve other sizes keeps to its own, and a second result gives the runner-up to the family.
+static weft_status_t record_winner(autotune_t *autotune, const weft_choice_t *winner) {
   weft_tuner_t *tuner = autotune->measurement.gpu->tuner;
+  weft_tuning_key_t *key = autotune->key;
+  weft_choice_t runner_up = {0};
+  WEFT_TRY(find_best(autotune, true, &runner_up));
   weft_tuning_t result = weft_tuning_key_result(key);
-  if (winner == &autotune->quick || !autotune->quick.lowering) return record(tuner, result, winner);
+  if (runner_up.lowering == winner->lowering && runner_up.variant == winner->variant)
+    return record(tuner, result, winner);
   result.family = NULL;
   WEFT_TRY(record(tuner, result, winner));
+  if (!runner_up.lowering) return WEFT_OK;
   weft_text_append(&key->text, " nearby");
   WEFT_CHECK_MEMORY(!key->text.pool->failed);
-  return record(tuner, weft_tuning_key_result(key), &autotune->quick);
+  return record(tuner, weft_tuning_key_result(key), &runner_up);
 }
 
-static weft_status_t find_winner(autotune_t *autotune, const weft_plan_t *plan, weft_tuning_key_t *key,
-                                 weft_choice_t *out_choice) {
-  WEFT_TRY(weft_measurement_open(&autotune->measurement));
-  for (int fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
-    WEFT_TRY(try_lowerings(autotune, plan, fit, true));
-    WEFT_TRY(try_lowerings(autotune, plan, fit, false));
-  }
-  WEFT_REQUIRE(has_winner(autotune), WEFT_ERROR_DEVICE, "no lowering runs: %s", weft_last_error());
-  const weft_choice_t *winner = &autotune->quick;
-  if (!winner->lowering ||
-      (autotune->slow.lowering && autotune->slow.nanoseconds * CLEARLY_FASTER < winner->nanoseconds))
-    winner = &autotune->slow;
-  WEFT_TRY(record_winner(autotune, winner, key));
-  *out_choice = *winner;
-  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    if (autotune->candidates[i].lowering == winner->lowering) autotune->candidates[i] = (weft_choice_t){0};
-  }
-  return WEFT_OK;
-}
-
+// A step with no rival is timed only for its cost. To reject it, or to hold a fault against it that may have been the
+// application's, would leave nothing to run.
 weft_status_t weft_autotune_step(weft_gpu_t *gpu, const weft_plan_t *plan, const weft_ir_node_t *node,
                                  bool has_cold_weights, weft_tuning_key_t *key, weft_choice_t *out_choice) {
-  autotune_t autotune = {.measurement = {.gpu = gpu, .node = node, .has_cold_weights = has_cold_weights}};
-  weft_status_t status = find_winner(&autotune, plan, key, out_choice);
+  autotune_t autotune = {.measurement = {.gpu = gpu, .node = node, .has_cold_weights = has_cold_weights},
+                         .judge = {.measurement = &autotune.measurement, .pool.context = gpu->pool.context},
+                         .plan = plan,
+                         .key = key,
+                         .is_judged = weft_autotune_has_rivals(plan, node) && !(node->op->traits & WEFT_OP_AMENDS)};
+  weft_choice_t winner = {0};
+  weft_status_t status = find_winner(&autotune, &winner);
+  if (status == WEFT_OK) status = record_winner(&autotune, &winner);
+  if (status == WEFT_OK) *out_choice = winner;
   weft_measurement_close(&autotune.measurement);
-  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) weft_choice_empty(&autotune.candidates[i], gpu->pool.context);
+  if (autotune.measurement.culprit && autotune.is_judged)
+    weft_faults_add(gpu->tuner, key, autotune.measurement.culprit);
+
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    if (status != WEFT_OK || autotune.candidates[i].lowering != winner.lowering)
+      weft_choice_empty(&autotune.candidates[i], gpu->pool.context);
+  }
+  weft_pool_clear(&autotune.judge.pool);
   return status;
 }

@@ -10,18 +10,11 @@
 // The pattern's length is prime, so that the rows of a matrix differ.
 enum { PATTERN_ELEMENTS = 4099, PATTERN_BYTES = 1 << 20, CHAIN_LENGTH = 16, LAUNCHES = 3 };
 
-// A larger output is compared at about this many places.
-enum { MOST_COMPARED = 1 << 19 };
-
 // A step slower than this is timed well enough alone.
 static const double LONG_STEP_US = 200;
 
-static const weft_type_t *storage_type(const weft_measurement_t *measurement, uint32_t operand) {
-  return &weft_operand(measurement->node, operand)->view->base->type;
-}
-
 static size_t storage_bytes(const weft_measurement_t *measurement, uint32_t operand) {
-  return weft_align(weft_type_bytes(storage_type(measurement, operand)), WEFT_STORAGE_ALIGNMENT);
+  return weft_align(weft_type_bytes(weft_storage_type(measurement->node, operand)), WEFT_STORAGE_ALIGNMENT);
 }
 
 static bool is_weight(const weft_measurement_t *measurement, uint32_t operand) {
@@ -35,7 +28,7 @@ static weft_status_t allocate(const weft_measurement_t *measurement, size_t byte
 
 // Zeros would flatter some kernels, as a GPU runs faster on them. Integers, which may be indices, do round to zero.
 static weft_status_t fill(const weft_measurement_t *measurement, uint32_t operand, size_t bytes) {
-  const weft_type_t *type = storage_type(measurement, operand);
+  const weft_type_t *type = weft_storage_type(measurement->node, operand);
   size_t period = PATTERN_ELEMENTS * weft_dtype_size(type->dtype);
   weft_tensor_t pattern = {*type, weft_allocate(measurement->gpu->pool.context, PATTERN_BYTES, 1)};
   WEFT_CHECK_MEMORY(pattern.data);
@@ -85,9 +78,11 @@ weft_status_t weft_measurement_open(weft_measurement_t *measurement) {
 }
 
 static weft_status_t build_chain(const weft_measurement_t *measurement, const weft_choice_t *choice, int length,
-                                 cudaGraphExec_t *out_instance) {
-  weft_emitter_t emitter = {
-      .gpu = measurement->gpu, .pool.context = measurement->gpu->pool.context, .fault = measurement->fault};
+                                 bool wants_full_edges, cudaGraphExec_t *out_instance) {
+  weft_emitter_t emitter = {.gpu = measurement->gpu,
+                            .pool.context = measurement->gpu->pool.context,
+                            .fault = measurement->fault,
+                            .wants_full_edges = wants_full_edges};
   void *storages[WEFT_MAX_OPERANDS] = {0};
   weft_emission_t emission = {
       .node = measurement->node,
@@ -107,17 +102,28 @@ static weft_status_t build_chain(const weft_measurement_t *measurement, const we
     }
     status = weft_emit_step(&emitter, &emission, &frontier);
   }
-  if (status == WEFT_OK) status = WEFT_CUDA(cudaGraphInstantiate(out_instance, emitter.graph, 0));
+  if (status == WEFT_OK) status = weft_emitter_instantiate(&emitter, out_instance);
   if (emitter.graph) cudaGraphDestroy(emitter.graph);
   weft_pool_clear(&emitter.pool);
+  if (emitter.wants_full_edges && !wants_full_edges)
+    return build_chain(measurement, choice, length, true, out_instance);
   return status == WEFT_ERROR_DEVICE ? WEFT_ERROR_UNSUPPORTED : status;
 }
 
-static weft_status_t time_chain(const weft_measurement_t *measurement, const weft_choice_t *choice, int length,
-                                int launches, double *out_microseconds) {
+static weft_status_t reserve_workspace(weft_measurement_t *measurement, size_t bytes) {
+  if (measurement->workspace && bytes <= measurement->workspace_bytes) return WEFT_OK;
+  WEFT_TRY(weft_gpu_finish(measurement->gpu->libraries.stream, WEFT_OK));
+  weft_gpu_release(measurement->gpu, measurement->workspace);
+  measurement->workspace_bytes = bytes;
+  return allocate(measurement, bytes, &measurement->workspace);
+}
+
+static weft_status_t time_chain(weft_measurement_t *measurement, const weft_choice_t *choice, int length, int launches,
+                                double *out_microseconds) {
   cudaStream_t stream = measurement->gpu->libraries.stream;
   cudaGraphExec_t instance = NULL;
-  WEFT_TRY(build_chain(measurement, choice, length, &instance));
+  WEFT_TRY(reserve_workspace(measurement, choice->variants.workspace_bytes[choice->variant]));
+  WEFT_TRY(build_chain(measurement, choice, length, false, &instance));
   weft_status_t status = WEFT_OK;
   *out_microseconds = INFINITY;
   for (int i = 0; status == WEFT_OK && i < launches; i++) {
@@ -127,102 +133,30 @@ static weft_status_t time_chain(const weft_measurement_t *measurement, const wef
     if (status == WEFT_OK) status = weft_gpu_time(instance, stream, measurement->events, &microseconds);
     *out_microseconds = fmin(*out_microseconds, microseconds / length);
   }
+  if (status == WEFT_ERROR_DEVICE_LOST) measurement->culprit = choice->lowering;
   cudaGraphExecDestroy(instance);
-  return status;
+  return status == WEFT_ERROR_DEVICE ? WEFT_ERROR_UNSUPPORTED : status;
 }
 
-// Room for a few roundings in the coarsest of the node's types, or for a long sum in another order.
-static double tolerance(const weft_measurement_t *measurement) {
-  double most = 0;
-  for (uint32_t i = 0; i < weft_operand_count(measurement->node); i++) {
-    weft_dtype_t dtype = measurement->storages[i] ? storage_type(measurement, i)->dtype : WEFT_DTYPE_UNKNOWN;
-    if (dtype == WEFT_F32 && measurement->gpu->libraries.allows_tf32) dtype = WEFT_F16;
-    if (dtype == WEFT_BF16) most = fmax(most, 0x1p-4);
-    if (dtype == WEFT_F16) most = fmax(most, 0x1p-7);
-    if (dtype == WEFT_F32) most = fmax(most, 0x1p-13);
-    if (dtype == WEFT_F64) most = fmax(most, 0x1p-40);
-  }
-  return most;
-}
-
-// An element that sums to nearly nothing still carries the rounding of its terms, which the typical element stands for.
-static weft_status_t compare(const weft_tensor_t *found, const weft_tensor_t *expected, double within) {
-  int64_t count = weft_shape_product(&expected->type, 0, expected->type.rank);
-  int64_t stride = count / MOST_COMPARED | 1;
-  double squares = 0;
-  double finite = 0;
-  for (int64_t i = count - 1; i >= 0; i -= stride) {
-    double want = weft_tensor_get(expected, i);
-    squares += isfinite(want) ? want * want : 0;
-    finite += isfinite(want) ? 1 : 0;
-  }
-  double typical = sqrt(squares / fmax(finite, 1));
-  for (int64_t i = count - 1; i >= 0; i -= stride) {
-    double want = weft_tensor_get(expected, i);
-    double got = weft_tensor_get(found, i);
-    bool is_near = isfinite(want) && fabs(got - want) <= within * (fabs(want) + typical);
-    WEFT_REQUIRE(is_near || got == want || (isnan(got) && isnan(want)), WEFT_ERROR_UNSUPPORTED,
-                 "element %lld of its output is %g, not %g", (long long)i, got, want);
-  }
-  return WEFT_OK;
-}
-
-static weft_status_t check_output(weft_measurement_t *measurement, uint32_t operand) {
-  const weft_type_t *type = storage_type(measurement, operand);
-  cudaStream_t stream = measurement->gpu->libraries.stream;
-  size_t bytes = weft_type_bytes(type);
-  if (!bytes) return WEFT_OK;
-  void *found = weft_allocate(measurement->gpu->pool.context, bytes, 1);
-  WEFT_CHECK_MEMORY(found);
-  weft_status_t status =
-      WEFT_CUDA(cudaMemcpyAsync(found, measurement->storages[operand], bytes, cudaMemcpyDefault, stream));
-  status = weft_gpu_finish(stream, status);
-  if (!measurement->expected[operand]) {
-    measurement->expected[operand] = found;
-    return status;
-  }
-  if (status == WEFT_OK)
-    status = compare(&(weft_tensor_t){*type, found}, &(weft_tensor_t){*type, measurement->expected[operand]},
-                     tolerance(measurement));
-  weft_release(measurement->gpu->pool.context, found);
-  return status;
-}
-
-// The outputs start as NaNs, so that an element that is not written shows.
-static weft_status_t time_and_check(weft_measurement_t *measurement, const weft_choice_t *choice,
-                                    double *out_microseconds) {
-  const weft_ir_node_t *node = measurement->node;
-  for (uint32_t i = node->input_count; i < weft_operand_count(node); i++)
-    WEFT_TRY_CUDA(cudaMemsetAsync(measurement->storages[i], 0xff, storage_bytes(measurement, i),
-                                  measurement->gpu->libraries.stream));
-  WEFT_TRY(time_chain(measurement, choice, 1, 2, out_microseconds));
-  if (measurement->has_expected && !weft_cuda_of(choice->lowering)->kernel) return WEFT_OK;
-  for (uint32_t i = node->input_count; i < weft_operand_count(node); i++) WEFT_TRY(check_output(measurement, i));
-  measurement->has_expected = true;
-  return WEFT_OK;
-}
-
-weft_status_t weft_measurement_run(weft_measurement_t *measurement, weft_choice_t *choice) {
-  size_t bytes = choice->variants.workspace_bytes[choice->variant];
-  if (!measurement->workspace || bytes > measurement->workspace_bytes) {
-    WEFT_TRY(weft_gpu_finish(measurement->gpu->libraries.stream, WEFT_OK));
-    weft_gpu_release(measurement->gpu, measurement->workspace);
-    WEFT_TRY(allocate(measurement, bytes, &measurement->workspace));
-    measurement->workspace_bytes = bytes;
-  }
+weft_status_t weft_measurement_time(weft_measurement_t *measurement, weft_choice_t *choice) {
   double microseconds = 0;
-  WEFT_TRY(time_and_check(measurement, choice, &microseconds));
+  WEFT_TRY(time_chain(measurement, choice, 1, 2, &microseconds));
   if (microseconds < LONG_STEP_US) WEFT_TRY(time_chain(measurement, choice, CHAIN_LENGTH, LAUNCHES, &microseconds));
   choice->nanoseconds = fmax(1e3 * microseconds, 1);
   return WEFT_OK;
 }
 
+weft_status_t weft_measurement_run(weft_measurement_t *measurement, const weft_choice_t *choice) {
+  const weft_ir_node_t *node = measurement->node;
+  for (uint32_t i = node->input_count; i < weft_operand_count(node); i++)
+    WEFT_TRY_CUDA(cudaMemsetAsync(measurement->storages[i], WEFT_UNWRITTEN, storage_bytes(measurement, i),
+                                  measurement->gpu->libraries.stream));
+  return time_chain(measurement, choice, 1, 1, &(double){0});
+}
+
 void weft_measurement_close(weft_measurement_t *measurement) {
   weft_gpu_finish(measurement->gpu->libraries.stream, WEFT_ERROR_DEVICE);
-  for (int i = 0; i < WEFT_MAX_OPERANDS; i++) {
-    weft_gpu_release(measurement->gpu, measurement->storages[i]);
-    weft_release(measurement->gpu->pool.context, measurement->expected[i]);
-  }
+  for (int i = 0; i < WEFT_MAX_OPERANDS; i++) weft_gpu_release(measurement->gpu, measurement->storages[i]);
   weft_gpu_release(measurement->gpu, measurement->sweeper);
   weft_gpu_release(measurement->gpu, measurement->fault);
   weft_gpu_release(measurement->gpu, measurement->workspace);

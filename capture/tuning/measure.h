@@ -1,4 +1,4 @@
-// Timing and checking one way to run a node, inside a graph, on scratch data.
+// Running and timing one way to run a node, inside a graph, on scratch data.
 #pragma once
 
 #include "capture/gpu/gpu.h"
@@ -17,16 +17,23 @@ typedef struct weft_measurement {
   size_t workspace_bytes;
   cudaEvent_t events[2];
 
-  void *expected[WEFT_MAX_OPERANDS];  // On the host: the outputs of the first choice that ran.
-  bool has_expected;
+  const weft_lowering_t *culprit;  // The device was lost while this ran.
 } weft_measurement_t;
+
+// A byte that makes a NaN of any float.
+enum { WEFT_UNWRITTEN = 0xff };
+
+static inline const weft_type_t *weft_storage_type(const weft_ir_node_t *node, uint32_t operand) {
+  return &weft_operand(node, operand)->view->base->type;
+}
 
 // Gives each operand storage that holds small random numbers.
 weft_status_t weft_measurement_open(weft_measurement_t *measurement);
 
-// Sets the choice's time. WEFT_ERROR_UNSUPPORTED means that it did no harm, but could not be put in a graph, or has a
-// generated kernel and gave other outputs than the first choice that ran.
-weft_status_t weft_measurement_run(weft_measurement_t *measurement, weft_choice_t *choice);
+// The first sets the choice's time. The second runs it once, on outputs that start as WEFT_UNWRITTEN.
+// WEFT_ERROR_UNSUPPORTED means that it did no harm, but could not be put in a graph or launched.
+weft_status_t weft_measurement_time(weft_measurement_t *measurement, weft_choice_t *choice);
+weft_status_t weft_measurement_run(weft_measurement_t *measurement, const weft_choice_t *choice);
 
 // Accepts a half-opened measurement.
 void weft_measurement_close(weft_measurement_t *measurement);

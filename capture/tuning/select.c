@@ -1,6 +1,7 @@
 // Gives each step a lowering and a variant: the recorded one, else that of a step of nearly its size, else the winner
-// of autotuning.
+// of autotuning. A step whose choice has been refused is tuned afresh, and one with nothing left is marked as stuck.
 #include "capture/tuning/autotune.h"
+#include "capture/tuning/judge.h"
 #include "runtime/base/context.h"
 
 typedef struct selection {
@@ -12,17 +13,6 @@ typedef struct selection {
   bool has_branches, has_cold_weights;
   bool needs_autotune;  // Some step has several candidates and no result.
 } selection_t;
-
-static bool has_several_candidates(const weft_plan_t *plan, const weft_ir_node_t *node) {
-  uint32_t count = 0;
-  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
-    weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
-    if (fit != WEFT_FIT_NONE && weft_cuda_of(lowering)->call) return true;
-    if (fit == WEFT_FIT_CANDIDATE) count += weft_lowering_variants(lowering, node);
-  }
-  return count > 1;
-}
 
 static weft_fit_t best_fit(const weft_plan_t *plan, const weft_ir_node_t *node) {
   weft_fit_t best = WEFT_FIT_LAST_RESORT;
@@ -82,11 +72,15 @@ static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir
   return NULL;
 }
 
+static bool has_faulted(const selection_t *selection, const weft_lowering_t *lowering) {
+  return weft_faults_check(selection->gpu->tuner, &selection->key, lowering) != WEFT_OK;
+}
+
 // A library ranks its algorithms anew for each size, so another size takes the one that it ranks first.
 static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *node, weft_tuning_match_t match,
                             weft_choice_t *choice) {
   const weft_lowering_t *lowering = lowering_of(selection->plan, node, match);
-  if (!lowering) return WEFT_OK;
+  if (!lowering || (!match.is_exact && has_faulted(selection, lowering))) return WEFT_OK;
   const weft_tuning_t *result = match.result;
   bool keeps_variant =
       match.is_exact || (!weft_cuda_of(lowering)->call && result->variant < weft_lowering_variants(lowering, node));
@@ -98,42 +92,52 @@ static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *
   return take(selection, node, choice);
 }
 
-// The first that works, in the op's own order.
+// The first that works, in the op's own order. Leaves the choice empty if none does.
 static weft_status_t take_untimed(const selection_t *selection, const weft_ir_node_t *node, weft_choice_t *choice) {
-  for (int fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
+  for (weft_fit_t fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
     for (int i = 0; i < WEFT_MAX_LOWERINGS && !choice->lowering; i++) {
-      if ((int)weft_autotune_fit(selection->plan, weft_target_lowering(&selection->plan->target, node, i), node) != fit)
-        continue;
-      *choice = (weft_choice_t){.lowering = weft_target_lowering(&selection->plan->target, node, i),
-                                .variants.wanted = WEFT_WANT_FIRST};
+      const weft_lowering_t *lowering = weft_target_lowering(&selection->plan->target, node, i);
+      if (weft_autotune_fit(selection->plan, lowering, node) != fit || has_faulted(selection, lowering)) continue;
+      *choice = (weft_choice_t){.lowering = lowering, .variants.wanted = WEFT_WANT_FIRST};
       WEFT_TRY(take(selection, node, choice));
     }
   }
-  WEFT_REQUIRE(choice->lowering, WEFT_ERROR_DEVICE, "no lowering runs: %s", weft_last_error());
   return WEFT_OK;
+}
+
+// Older plans may still hold a choice that has been refused, so each refusal gives the step a new one.
+static weft_choice_t *acquire_choice(weft_gpu_t *gpu, weft_digest_t digest, uint32_t refusals) {
+  digest.bytes[0] ^= (unsigned char)refusals;
+  return weft_shared_table_acquire(&gpu->choices, &digest);
 }
 
 static weft_status_t recall(selection_t *selection, weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
+  weft_tuner_t *tuner = selection->gpu->tuner;
   WEFT_REQUIRE(step->lowering, WEFT_ERROR_UNSUPPORTED, "there is no way to run it on a GPU");
-  bool has_alternatives = has_several_candidates(selection->plan, node);
-  if (weft_operand_count(node) > WEFT_MAX_OPERANDS || !(has_alternatives || is_worth_measuring(selection, step)))
-    return WEFT_OK;
+  bool has_rivals = weft_autotune_has_rivals(selection->plan, node);
+  bool is_timed = weft_operand_count(node) <= WEFT_MAX_OPERANDS && (has_rivals || is_worth_measuring(selection, step));
+  if (!is_timed && !tuner->setbacks) return WEFT_OK;
   weft_tuning_key_t *key = &selection->key;
   WEFT_TRY(weft_tuning_key_find(key, node));
-  weft_choice_t *choice = weft_shared_table_acquire(&selection->gpu->choices, &key->digest);
+  uint32_t refusals = weft_refusals_count(&selection->gpu->refusals, key);
+  if (!is_timed && !refusals) return WEFT_OK;
+  weft_choice_t *choice = acquire_choice(selection->gpu, key->digest, refusals);
   WEFT_CHECK_MEMORY(step->choice = selection->choices[step - selection->plan->steps] = choice);
   if (choice->lowering) return WEFT_OK;
-  weft_tuner_t *tuner = selection->gpu->tuner;
-  weft_tuning_match_t match;
-  WEFT_TRY(weft_tuner_recall(tuner, weft_tuning_key_result(key), key->reach, &match));
-  WEFT_TRY(follow(selection, node, match, choice));
-  if (choice->lowering || !has_alternatives) return WEFT_OK;
-  if (tuner->is_anticipating || (tuner->is_settled && !match.is_exact)) return take_untimed(selection, node, choice);
-  selection->needs_autotune = true;
+  if (!refusals) {
+    weft_tuning_match_t match;
+    WEFT_TRY(weft_tuner_recall(tuner, weft_tuning_key_result(key), key->reach, &match));
+    WEFT_TRY(follow(selection, node, match, choice));
+    if (choice->lowering || !has_rivals) return WEFT_OK;
+    if (tuner->is_anticipating || (tuner->is_settled && !match.is_exact))
+      WEFT_TRY(take_untimed(selection, node, choice));
+  }
+  selection->needs_autotune |= !choice->lowering;
   return WEFT_OK;
 }
 
+// One that cannot be described fails when it is timed or emitted.
 static weft_status_t request_kernel(const selection_t *selection, const weft_lowering_t *lowering, weft_step_t *step,
                                     uint32_t variant) {
   weft_pool_t scratch = {.context = selection->pool.context};
@@ -142,14 +146,14 @@ static weft_status_t request_kernel(const selection_t *selection, const weft_low
   step->workspace_bytes = WEFT_MAX(step->workspace_bytes, weft_kernel_workspace_bytes(&kernel));
   if (status == WEFT_OK && kernel.header) status = weft_programs_request(&selection->gpu->programs, &kernel);
   weft_pool_clear(&scratch);
-  return status;
+  return weft_status_ends_search(status) ? status : WEFT_OK;
 }
 
 static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) {
   const weft_ir_node_t *node = step->node;
   const weft_choice_t *choice = step->choice;
   if (choice && choice->lowering) return request_kernel(selection, choice->lowering, step, choice->variant);
-  if (!choice || !has_several_candidates(selection->plan, node))
+  if (!choice || !weft_autotune_has_rivals(selection->plan, node))
     return request_kernel(selection, step->lowering, step, 0);
   weft_fit_t best = best_fit(selection->plan, node);
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
@@ -157,26 +161,43 @@ static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) 
     if (weft_autotune_fit(selection->plan, lowering, node) != best) continue;
     for (uint32_t variant = 0; variant < weft_lowering_variants(lowering, node); variant++)
       WEFT_TRY(request_kernel(selection, lowering, step, variant));
+    const weft_lowering_t *witness = weft_judge_witness(&selection->plan->target, node, lowering);
+    if (witness) WEFT_TRY(request_kernel(selection, witness, step, 0));
   }
+  return WEFT_OK;
+}
+
+static weft_status_t tune(selection_t *selection, const weft_step_t *step, weft_choice_t *choice) {
+  const weft_plan_t *plan = selection->plan;
+  weft_log(selection->pool.context, WEFT_LOG_PROGRESS, "tuning step %td/%zu", step - plan->steps + 1,
+           plan->info.step_count);
+  WEFT_TRY(weft_tuning_key_find(&selection->key, step->node));
+  weft_status_t status =
+      weft_operand_count(step->node) > WEFT_MAX_OPERANDS
+          ? weft_refusals_check(&selection->gpu->refusals, &selection->key, step->lowering, 0)
+          : weft_autotune_step(selection->gpu, plan, step->node, selection->has_cold_weights, &selection->key, choice);
+  if (status != WEFT_ERROR_UNSUPPORTED) return status;
+  WEFT_CHECK_MEMORY(choice->failure = weft_pool_string(&selection->pool, weft_last_error()));
   return WEFT_OK;
 }
 
 // A step with no rival is measured only while others are, so that it never holds up a new shape.
 static weft_status_t choose(selection_t *selection, weft_step_t *step) {
-  const weft_plan_t *plan = selection->plan;
-  weft_choice_t *choice = selection->choices[step - plan->steps];
-  if (choice && !choice->lowering && selection->needs_autotune) {
-    weft_log(selection->pool.context, WEFT_LOG_PROGRESS, "tuning step %td/%zu", step - plan->steps + 1,
-             plan->info.step_count);
-    WEFT_TRY(weft_tuning_key_find(&selection->key, step->node));
-    WEFT_TRY(
-        weft_autotune_step(selection->gpu, plan, step->node, selection->has_cold_weights, &selection->key, choice));
-  }
+  weft_choice_t *choice = selection->choices[step - selection->plan->steps];
+  if (choice && !choice->lowering && !choice->failure && selection->needs_autotune)
+    WEFT_TRY(tune(selection, step, choice));
+  step->is_stuck = choice && choice->failure;
   step->is_choice_open = choice && !choice->lowering;
   if (!choice || !choice->lowering) return WEFT_OK;
   step->lowering = choice->lowering;
   step->workspace_bytes = choice->variants.workspace_bytes[choice->variant];
   if (choice->nanoseconds > 0) step->info.cost_ns = choice->nanoseconds;
+  return WEFT_OK;
+}
+
+static weft_status_t refuse_if_stuck(selection_t *selection, weft_step_t *step) {
+  WEFT_REQUIRE(!step->is_stuck, WEFT_ERROR_DEVICE, "no way to run it works on this GPU: %s",
+               selection->choices[step - selection->plan->steps]->failure);
   return WEFT_OK;
 }
 
@@ -197,7 +218,8 @@ static weft_status_t select_all(selection_t *selection) {
   // NVRTC's start costs far more than a kernel does, so all that a plan may need is compiled at once.
   WEFT_TRY(for_each_step(selection, request_kernels));
   WEFT_TRY(weft_programs_load(&selection->gpu->programs));
-  return for_each_step(selection, choose);
+  WEFT_TRY(for_each_step(selection, choose));
+  return for_each_step(selection, refuse_if_stuck);
 }
 
 static void deselect(void *device, weft_plan_t *plan) {
@@ -214,6 +236,9 @@ weft_status_t weft_gpu_select(weft_gpu_t *gpu, weft_plan_t *plan) {
   selection_t selection = {.gpu = gpu, .plan = plan, .pool.context = gpu->pool.context};
   selection.key.text.pool = &selection.pool;
   weft_status_t status = select_all(&selection);
+  for (size_t i = 0; selection.choices && i < plan->info.step_count; i++) {
+    if (selection.choices[i]) selection.choices[i]->failure = NULL;
+  }
   weft_pool_clear(&selection.pool);
   return status;
 }

@@ -60,6 +60,7 @@ struct weft_target {
   weft_status_t (*select)(void *device, weft_plan_t *plan);
   void *device;
   weft_plan_variant_t variant;
+  const bool *is_unfused;  // Optional, by the id of a user's node: it is to run in the simplest steps.
 
   // Set to have nothing narrowed to fp16, and the values that would be measured instead. Only on the host.
   struct weft_range_survey *survey;

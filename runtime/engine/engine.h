@@ -94,6 +94,9 @@ weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *i
 // Makes a plan the most recently used, if it is cached.
 void weft_cache_touch(weft_engine_t *engine, const weft_digest_t *key);
 
+// Takes a plan out of the cache, if it is there.
+void weft_cache_forget(weft_engine_t *engine, const weft_digest_t *key);
+
 // Gives a reference to the plan for these inputs, and compiles it if need be. Uploads go through `queue`.
 weft_status_t weft_cache_acquire(weft_engine_t *engine, void *queue, const weft_digest_t *key,
                                  const weft_tensor_t *inputs, weft_compiled_t **out_compiled);

@@ -50,6 +50,18 @@ void weft_cache_touch(weft_engine_t *engine, const weft_digest_t *key) {
   pthread_mutex_unlock(&engine->lock);
 }
 
+void weft_cache_forget(weft_engine_t *engine, const weft_digest_t *key) {
+  pthread_mutex_lock(&engine->lock);
+  weft_compiled_t *found = bring_to_front(engine, key);
+  if (found) {
+    engine->cache = found->next;
+    engine->counters.cached_bytes -= found->bytes;
+    atomic_store(&found->is_evicted, true);
+  }
+  pthread_mutex_unlock(&engine->lock);
+  weft_compiled_release(engine, found);
+}
+
 static weft_compiled_t *find(weft_engine_t *engine, const weft_digest_t *key) {
   pthread_mutex_lock(&engine->lock);
   weft_compiled_t *found = bring_to_front(engine, key);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "runtime/backend/backend.h"
+#include "runtime/base/context.h"
 #include "runtime/ir/api/aliases.h"
 #include "runtime/ir/api/seal.h"
 #include "runtime/ir/graph/signature.h"
@@ -26,6 +27,7 @@ static weft_status_t compile(weft_plan_t *plan, const weft_tensor_t *inputs) {
   const weft_target_t *target = &plan->target;
   WEFT_TRY(weft_signature_check(plan->source, inputs));
   WEFT_TRY(weft_passes_run(plan->source, &plan->options, target, inputs, &plan->graph));
+  plan->target.is_unfused = NULL;  // Its regions have other nodes.
   weft_type_t *types = WEFT_NEW(&plan->pool, weft_type_t, plan->graph->outputs.count);
   WEFT_CHECK_MEMORY(plan->info.output_types = types);
   plan->info.output_count = plan->graph->outputs.count;
@@ -42,22 +44,48 @@ static weft_status_t compile(weft_plan_t *plan, const weft_tensor_t *inputs) {
   return weft_plan_check(plan);
 }
 
-weft_status_t weft_plan_compile(weft_graph_t *source, const weft_engine_options_t *options, const weft_tensor_t *inputs,
-                                const weft_target_t *target, weft_plan_t **out_plan) {
-  *out_plan = NULL;
-  weft_plan_t *plan = weft_allocate(source->pool.context, 1, sizeof *plan);
+// Leaves a plan to destroy, even if it fails.
+static weft_status_t attempt(weft_graph_t *source, const weft_engine_options_t *options, const weft_tensor_t *inputs,
+                             const weft_target_t *target, weft_plan_t **out_plan) {
+  weft_plan_t *plan = *out_plan = weft_allocate(source->pool.context, 1, sizeof *plan);
   WEFT_CHECK_MEMORY(plan);
   plan->pool.context = source->pool.context;
   plan->options = *options;
   plan->target = *target;
-  weft_status_t status = weft_graph_order_aliases(source, &plan->source);
-  if (status == WEFT_OK) status = compile(plan, inputs);
-  if (status != WEFT_OK) {
-    weft_plan_destroy(plan);
-    return status;
+  WEFT_TRY(weft_graph_order_aliases(source, &plan->source));
+  return compile(plan, inputs);
+}
+
+// True if the stuck steps have any node that was not yet marked.
+static bool unfuse_stuck_steps(const weft_plan_t *plan, bool *is_unfused) {
+  bool has_news = false;
+  for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
+    for (size_t i = 0; step->is_stuck && i < step->info.origin_count; i++) {
+      has_news |= !is_unfused[step->info.origins[i]];
+      is_unfused[step->info.origins[i]] = true;
+    }
   }
-  *out_plan = plan;
-  return WEFT_OK;
+  return has_news;
+}
+
+weft_status_t weft_plan_compile(weft_graph_t *source, const weft_engine_options_t *options, const weft_tensor_t *inputs,
+                                const weft_target_t *target, weft_plan_t **out_plan) {
+  const weft_context_t *context = source->pool.context;
+  weft_status_t status = attempt(source, options, inputs, target, out_plan);
+  bool *is_unfused = status == WEFT_ERROR_DEVICE ? weft_allocate(context, source->nodes.count + 1, sizeof(bool)) : NULL;
+  weft_target_t simpler = *target;
+  simpler.is_unfused = is_unfused;
+  while (status == WEFT_ERROR_DEVICE && is_unfused && unfuse_stuck_steps(*out_plan, is_unfused)) {
+    weft_log(context, WEFT_LOG_NOTICE, "trying simpler steps for %s", weft_last_error());
+    weft_plan_destroy(*out_plan);
+    status = attempt(source, options, inputs, &simpler, out_plan);
+  }
+  weft_release(context, is_unfused);
+  if (status != WEFT_OK) {
+    weft_plan_destroy(*out_plan);
+    *out_plan = NULL;
+  }
+  return status;
 }
 
 weft_status_t weft_plan_create(const weft_graph_t *graph, const weft_engine_options_t *options,

@@ -48,8 +48,8 @@ static weft_status_t build(weft_session_t *session, weft_instance_t *instance) {
   return status;
 }
 
-weft_status_t weft_instance_create(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
-                                   weft_instance_t **out_instance) {
+static weft_status_t create(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
+                            weft_instance_t **out_instance) {
   weft_engine_t *engine = session->engine;
   weft_instance_t *instance =
       weft_allocate(engine->context, 1, sizeof *instance + session->slot_count * sizeof *instance->slot_uses);
@@ -66,6 +66,17 @@ weft_status_t weft_instance_create(weft_session_t *session, const weft_digest_t 
   }
   *out_instance = instance;
   return WEFT_OK;
+}
+
+// Each setback rules out one way to run a step, so this ends.
+weft_status_t weft_instance_create(weft_session_t *session, const weft_digest_t *key, const weft_tensor_t *inputs,
+                                   weft_instance_t **out_instance) {
+  for (;;) {
+    size_t setbacks = session->engine->tuner.setbacks;
+    weft_status_t status = create(session, key, inputs, out_instance);
+    if (status == WEFT_OK || session->engine->tuner.setbacks == setbacks) return status;
+    weft_cache_forget(session->engine, key);
+  }
 }
 
 void weft_instance_destroy(weft_session_t *session, weft_instance_t *instance) {

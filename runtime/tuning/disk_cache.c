@@ -121,11 +121,12 @@ static weft_status_t write_entry(const char *path, const weft_tuning_list_t *lis
   return WEFT_OK;
 }
 
-void weft_disk_write(const char *path, const weft_tuning_list_t *list, size_t most_bytes) {
+bool weft_disk_write(const char *path, const weft_tuning_list_t *list, size_t most_bytes) {
   const weft_context_t *context = list->targets.pool->context;
   weft_graph_t *entry;
   weft_status_t status = weft_graph_create(context, &entry);
   if (status == WEFT_OK) status = write_entry(path, list, most_bytes, entry);
   if (status != WEFT_OK) weft_log(context, WEFT_LOG_DEBUG, "the cache is not updated: %s", weft_last_error());
   weft_graph_destroy(entry);
+  return status == WEFT_OK;
 }

@@ -21,5 +21,5 @@ const char *weft_disk_path(const char *folder, const weft_digest_t *entry, weft_
 weft_status_t weft_disk_read(const char *path, weft_tuning_list_t *list);
 
 // Adds `list` to an entry, which keeps the latest that fit. Then removes the least recently used of the other entries,
-// until the folder's come to `most_bytes`.
-void weft_disk_write(const char *path, const weft_tuning_list_t *list, size_t most_bytes);
+// until the folder's come to `most_bytes`. False if the entry could not be written.
+bool weft_disk_write(const char *path, const weft_tuning_list_t *list, size_t most_bytes);

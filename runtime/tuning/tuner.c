@@ -77,6 +77,17 @@ weft_status_t weft_tuner_record(weft_tuner_t *tuner, weft_tuning_t result) {
   return weft_tuning_put(&tuner->used, &result);
 }
 
+bool weft_tuner_remember(weft_tuner_t *tuner, const char *fact) {
+  weft_tuning_t entry = {.target = tuner->target, .key = fact, .key_bytes = strlen(fact), .name = "fact"};
+  if (!tuner->path || weft_tuning_put(&tuner->learnt, &entry) != WEFT_OK) return false;
+  tuner->has_news = false;
+  return weft_disk_write(tuner->path, &tuner->learnt, WEFT_DISK_MOST_BYTES);
+}
+
+bool weft_tuner_remembers(const weft_tuner_t *tuner, const char *fact) {
+  return weft_tuning_find(&tuner->learnt, tuner->target, fact, strlen(fact));
+}
+
 static const weft_code_image_t *find_image(const weft_tuning_list_t *list, const weft_digest_t *kernel) {
   for (size_t i = 0; i < list->images.count; i++) {
     const weft_code_image_t *image = list->images.items[i];

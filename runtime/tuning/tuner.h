@@ -2,6 +2,8 @@
 // those that it makes. It decides when something is timed. One thread at a time uses it.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "runtime/base/digest.h"
 #include "runtime/ir/graph/graph.h"
 #include "weft/engine.h"
@@ -20,6 +22,10 @@ typedef struct weft_tuner {
   // The graph came tuned for the target, so each choice follows from its results alone and nothing new is timed.
   bool is_settled;
   bool is_anticipating;  // The plan in hand is made only to compile its kernels, so nothing is timed for it.
+
+  // How often the device has found that it cannot build a plan as it was chosen. Any thread may add to it. A plan that
+  // is compiled afterwards does without what failed.
+  atomic_size_t setbacks;
 } weft_tuner_t;
 
 // `device` says all about the device that a result depends on, or is NULL. The graph must outlive the tuner.
@@ -40,6 +46,10 @@ weft_status_t weft_tuner_recall(weft_tuner_t *tuner, weft_tuning_t wanted, doubl
 
 // Keeps a result for the tuner's target.
 weft_status_t weft_tuner_record(weft_tuner_t *tuner, weft_tuning_t result);
+
+// Keeps a fact about this machine in the disk cache, and never in a saved file. False if it cannot.
+bool weft_tuner_remember(weft_tuner_t *tuner, const char *fact);
+bool weft_tuner_remembers(const weft_tuner_t *tuner, const char *fact);
 
 // Gives an image that may run and holds the kernel, or NULL.
 weft_status_t weft_tuner_recall_image(weft_tuner_t *tuner, const weft_digest_t *kernel,

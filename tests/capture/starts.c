@@ -47,7 +47,7 @@ work_t start_run(start_t *start, int64_t size) {
   }
   work_t work = start->work;
   start->work = (work_t){0};
-  EXPECT_EQ(work.rejections, 0);
+  if (!start->tolerates_rejections) EXPECT_EQ(work.rejections, 0);
   return work;
 }
 

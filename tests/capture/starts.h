@@ -16,6 +16,7 @@ weft_context_t *counting_context(work_t *work);
 typedef struct start {
   work_t work;
   bool is_exact;  // It runs in the precision of the model.
+  bool tolerates_rejections;
   weft_context_t *context;
   weft_graph_t *graph;
   weft_engine_t *engine;

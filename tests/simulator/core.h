@@ -114,6 +114,9 @@ int most_shared_bytes();
 // memory.cpp
 size_t allocation_count();
 
+// How much of its allocation follows a pointer. 0 if it is in none.
+size_t bytes_after(const void *pointer);
+
 // Fails unless the bytes lie in one allocation that the device can reach, and start at such an alignment.
 void check_device_range(const void *pointer, size_t bytes, size_t alignment, const char *what);
 

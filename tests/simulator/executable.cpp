@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "tests/simulator/cupti.h"
+#include "tests/simulator/overlap.h"
 
 namespace simulator {
 namespace {
@@ -47,9 +48,20 @@ bool holds(const Condition &condition) {
 }
 
 void run(const Graph &graph) {
-  const auto programmatic = [](const Edge &edge) { return edge.data.type == cudaGraphDependencyTypeProgrammatic; };
+  std::unordered_map<const Node *, Spans> writes;  // Of the nodes that let another start early.
+  for (const auto &node : graph.nodes) {
+    for (const Edge &edge : node->inputs) {
+      if (is_programmatic(edge)) writes[edge.from];
+    }
+  }
   for (const Node *node : random_order(graph)) {
-    run_recorded(*node, std::any_of(node->inputs.begin(), node->inputs.end(), programmatic));
+    Spans unwritten;
+    for (const Edge &edge : node->inputs) {
+      if (is_programmatic(edge)) unwritten.insert(unwritten.end(), writes[edge.from].begin(), writes[edge.from].end());
+    }
+    Overlap overlap(unwritten, writes.count(node) != 0 ? &writes[node] : nullptr);
+    run_recorded(*node, std::any_of(node->inputs.begin(), node->inputs.end(), is_programmatic));
+    overlap.end();
     if (node->loops) {
       while (holds(*node->condition)) run(*node->bodies[0]);
     } else {
@@ -61,12 +73,14 @@ void run(const Graph &graph) {
 
 void adopt(Executable &executable, const Graph &graph) {
   random_order(graph);
+  const bool refuses_fan_out = setting("WEFT_SIMULATED_FAN_OUT") == "instantiate";
   for (const auto &condition : graph.conditions) {
     require(condition->has_node, "a conditional handle has no node");
     executable.conditions.push_back(condition.get());
   }
   for (const auto &node : graph.nodes) {
     executable.by_original[node->original] = node.get();
+    if (refuses_fan_out && early_followers(*node) > 1) refuse(cudaErrorInvalidValue);
     for (const auto &body : node->bodies) adopt(executable, *body);
   }
 }

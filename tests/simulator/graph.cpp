@@ -21,6 +21,7 @@ void add_edge(Node &from, Node &to, const cudaGraphEdgeData &data) {
     require(from.work.type == cudaGraphNodeTypeKernel && to.work.type == cudaGraphNodeTypeKernel,
             "a programmatic edge joins two kernels");
     require(strcmp(to.work.library, "nvrtc") == 0, "a library's kernel may not wait behind a programmatic edge");
+    if (setting("WEFT_SIMULATED_FAN_OUT") == "add" && early_followers(from) > 0) refuse(cudaErrorNotSupported);
   }
   require((data.type == cudaGraphDependencyTypeProgrammatic) == (data.from_port != 0),
           "the programmatic ports and the programmatic type go together");
@@ -147,6 +148,14 @@ void for_each_node(const Graph &graph, const std::function<void(Node &)> &visit)
     visit(*node);
     for (const auto &body : node->bodies) for_each_node(*body, visit);
   }
+}
+
+size_t early_followers(const Node &node) {
+  size_t count = 0;
+  for (const auto &other : node.graph->nodes) {
+    for (const Edge &edge : other->inputs) count += edge.from == &node && is_programmatic(edge) ? 1 : 0;
+  }
+  return count;
 }
 
 bool has_conditionals(const Graph &graph) {

@@ -13,6 +13,10 @@ struct Edge {
   cudaGraphEdgeData data;
 };
 
+inline bool is_programmatic(const Edge &edge) {
+  return edge.data.type == cudaGraphDependencyTypeProgrammatic;
+}
+
 // The variable behind a conditional handle.
 struct Condition : Object {
   static constexpr int64_t undefined = -1;
@@ -54,6 +58,9 @@ std::unique_ptr<Graph> clone(const Graph &graph);
 // Visits the nodes of a graph and of every graph inside it.
 void for_each_node(const Graph &graph, const std::function<void(Node &)> &visit);
 bool has_conditionals(const Graph &graph);
+
+// How many nodes are behind programmatic edges from this one.
+size_t early_followers(const Node &node);
 
 // Fails unless the edge can be reported without its data.
 void check_lossless(const cudaGraphEdgeData &data);

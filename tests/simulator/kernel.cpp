@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tests/simulator/compiler.h"
+#include "tests/simulator/overlap.h"
 #include "tests/simulator/stream.h"
 #include "tests/simulator/threads.h"
 
@@ -81,6 +82,17 @@ std::shared_ptr<Arguments> copy_arguments(const weft_twin::Signature &signature,
   return arguments;
 }
 
+// Any word that points into an allocation is taken for a pointer.
+void note_pointers(const weft_twin::Signature &signature, const Arguments &arguments) {
+  for (unsigned i = 0; i < signature.count; i++) {
+    for (size_t at = 0; at + sizeof(void *) <= signature.sizes[i]; at += sizeof(void *)) {
+      void *word = nullptr;
+      memcpy(&word, static_cast<const char *>(arguments.pointers[i]) + at, sizeof word);
+      if (const size_t bytes = bytes_after(word)) Overlap::note_use(word, bytes);
+    }
+  }
+}
+
 }  // namespace
 
 Work kernel_work(const cudaKernelNodeParams &launch) {
@@ -90,6 +102,7 @@ Work kernel_work(const cudaKernelNodeParams &launch) {
   const auto run = [launch, arguments = copy_arguments(*kernel.signature, launch.kernelParams)](bool must_wait) {
     const auto &loaded = find<Kernel>(launch.func);
     poison_shared(loaded.module);
+    note_pointers(*loaded.signature, *arguments);
     run_grid({loaded.name.c_str(), loaded.signature, arguments->pointers.data(), launch.gridDim, launch.blockDim,
               launch.sharedMemBytes, must_wait});
   };

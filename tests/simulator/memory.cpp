@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "tests/simulator/overlap.h"
 #include "tests/simulator/stream.h"
 
 namespace simulator {
@@ -99,6 +100,11 @@ void check_device_range(const void *pointer, size_t bytes, size_t alignment, con
   if (address(pointer) % alignment != 0) {
     fail(cudaErrorInvalidValue, "%s (%p) is not aligned to %zu bytes", what, pointer, alignment);
   }
+  Overlap::note_use(pointer, bytes);
+}
+
+size_t bytes_after(const void *pointer) {
+  return rest_of_allocation(pointer).bytes;
 }
 
 Work copy_work(void *to, const void *from, size_t bytes, cudaMemcpyKind kind) {

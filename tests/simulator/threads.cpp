@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "tests/simulator/graph.h"
+#include "tests/simulator/overlap.h"
 
 // Saves the registers that a call preserves and the stack pointer, and resumes the stack `to`.
 extern "C" void weft_twin_switch(void **out_from, void *to);
@@ -60,11 +61,12 @@ struct Warp {
 struct Block {
   const Grid *grid;
   bool backwards;
+  bool is_early;  // Its producers' writes are hidden, and a thread that waits for them stops.
   unsigned size, started, live, current;
   Thread threads[1024];
   Progress progress[1024];
   Warp warps[32];
-  std::vector<unsigned> ready, at_barrier;
+  std::vector<unsigned> ready, at_barrier, at_wait;
   int barrier_line;
   std::vector<void *> idle_fibers;
   void *scheduler;
@@ -174,7 +176,13 @@ void *next_fiber() {
   return fiber;
 }
 
-void run_block() {
+void run_until_all_stop() {
+  while (block.fault.empty() && (!block.ready.empty() || block.started < block.size)) {
+    weft_twin_switch(&block.scheduler, next_fiber());
+  }
+}
+
+void run_block(bool starts_early) {
   block.started = 0;
   block.live = block.size;
   block.ready.clear();
@@ -182,8 +190,14 @@ void run_block() {
   block.fault.clear();
   memset(block.warps, 0, sizeof block.warps);
   if (block.size % 32) block.warps[block.size / 32].gone = ~0U << block.size % 32;
-  while (block.fault.empty() && (!block.ready.empty() || block.started < block.size)) {
-    weft_twin_switch(&block.scheduler, next_fiber());
+  block.at_wait.clear();
+  block.is_early = starts_early && Overlap::hide();
+  run_until_all_stop();
+  if (block.is_early) {
+    if (!Overlap::reveal()) block.fault = "a write came before wait_for_producers()";
+    block.is_early = false;
+    block.ready = block.at_wait;
+    run_until_all_stop();
   }
   if (block.fault.empty() && block.live > 0) {
     block.fault = "threads wait at a barrier or warp operation that others never reach";
@@ -215,13 +229,20 @@ void run_grid(const Grid &grid) {
     weft_twin_place.block = index_in(grid.blocks, backwards ? count - 1 - i : i);
     block.backwards = random_below(2) != 0;
     shared.assign(shared.size(), '\xff');
-    run_block();
+    run_block(grid.must_wait && (i == 0 || i + 1 == count));
   }
 }
 
 }  // namespace simulator
 
 using namespace simulator;
+
+void weft_twin_wait() {
+  weft_twin_place.waited = true;
+  if (!block.is_early) return;
+  block.at_wait.push_back(block.current);
+  suspend();
+}
 
 void weft_twin_barrier(int line) {
   if (!block.at_barrier.empty() && line != block.barrier_line) {

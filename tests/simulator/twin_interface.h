@@ -28,6 +28,7 @@ enum class Collective { synchronize, shuffle, ballot };
 
 extern "C" {
 extern weft_twin::Place weft_twin_place;
+void weft_twin_wait();
 void weft_twin_barrier(int line);
 
 // Waits for the lanes in `mask`. A shuffle yields the value of lane `source`, a ballot one bit for each lane.

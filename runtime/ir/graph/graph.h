@@ -59,7 +59,8 @@ typedef struct weft_lineage {
   uint32_t stream;           // The stream hint plus 1.
   const weft_node_t *after;  // Control edges, from nodes of its own graph.
   uint32_t after_count;
-  bool is_pinned;  // No pass may remove it or fuse it with another.
+  bool is_pinned;   // No pass may remove it or fuse it with another.
+  bool is_unfused;  // No pass may fuse it, and it is decomposed if it can be.
   bool is_in_place;
   uint8_t precision;  // A weft_precision_t: the widest that an origin asks for.
 } weft_lineage_t;

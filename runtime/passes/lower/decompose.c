@@ -3,7 +3,7 @@
 
 static bool decomposes(const weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   const weft_support_t *support = weft_target_support(rewrite->target, node->op);
-  return support->decomposes && support->decomposes(node);
+  return (node->lineage.is_unfused && node->op->expand) || (support->decomposes && support->decomposes(node));
 }
 
 static bool has_expansion(const weft_ir_node_t *node) {

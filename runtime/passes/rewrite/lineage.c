@@ -108,6 +108,8 @@ static void translate_edges(weft_rewrite_t *rewrite, weft_lineage_t *heritage) {
 void weft_lineage_hand_down(weft_rewrite_t *rewrite, size_t first_new) {
   weft_graph_t *graph = rewrite->graph;
   weft_lineage_t heritage = heritage_of(rewrite->node);
+  const bool *is_unfused = rewrite->target ? rewrite->target->is_unfused : NULL;
+  if (is_unfused && !heritage.blame) heritage.is_unfused = is_unfused[rewrite->node->id];
   if (heritage.is_pinned) keep_a_trace(rewrite, first_new);
   if (graph->nodes.count == first_new) return;
   rewrite->spans[rewrite->node->id] = (weft_span_t){(uint32_t)first_new, (uint32_t)graph->nodes.count};

@@ -5,6 +5,7 @@
 
 bool weft_may_fuse(const weft_ir_node_t *a, const weft_ir_node_t *b) {
   if (weft_node_is_pinned(a) || weft_node_is_pinned(b) || a->lineage.stream != b->lineage.stream) return false;
+  if (a->lineage.is_unfused || b->lineage.is_unfused) return false;
   // A constant node runs once, in the prepare graph, and must not be drawn into a launch.
   return a->outputs[0]->constant == b->outputs[0]->constant;
 }

@@ -1,12 +1,9 @@
-// What the tuner rejects, and when a result stands in for timing.
+// What the tuner times, and when a result stands in for timing.
 #include <stdlib.h>
 
-#include "capture/tuning/autotune.h"
 #include "capture/tuning/measure.h"
 #include "ops/cuda.h"
-#include "ops/elementwise/elementwise.h"
 #include "runtime/engine/engine.h"
-#include "runtime/ir/graph/builtin.h"
 #include "tests/capture/starts.h"
 
 #define ON_GPU MODEL_ON_GPU(.max_lanes = 0)
@@ -48,42 +45,6 @@ TEST(tuning, the_nearest_result_is_the_same_in_any_order) {
     }
     weft_pool_clear(&pool);
   }
-}
-
-// A ReLU that mirrors negative numbers, one that writes only its first block, and then a right one.
-static bool doubtful_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
-  weft_ir_node_t described = *node;
-  described.op = kernel->variant == 0 ? &weft_op_abs : &weft_op_relu;
-  bool is_needed = weft_cuda_of(&weft_elementwise_generated)->kernel(&described, kernel);
-  if (kernel->variant == 1) kernel->blocks[0] = 1;
-  return is_needed;
-}
-
-static uint32_t three_variants(const weft_ir_node_t *node) {
-  return node ? 3 : 0;
-}
-
-TEST(gpu_tuning, a_kernel_that_disagrees_with_the_library_is_rejected) {
-  if (!test_gpu_present()) return;
-  weft_graph_t *graph = test_graph();
-  test_output(graph, weft_relu(graph, test_input(graph, F32(64, 64))));
-  start_save(graph);
-  start_t start;
-  start_open(&start, ON_GPU, false);
-  weft_plan_t *plan = test_plan(start.graph, NULL);
-  const weft_lowering_t doubtful = {WEFT_CUDA_KERNEL(doubtful_kernel), .variants = three_variants};
-  const weft_support_t supports[] = {{.lowerings = {&doubtful, &weft_relu_with_cudnn}}};
-  plan->target.supports = supports;
-  weft_ir_node_t node = *plan->steps[0].node;
-  weft_tuning_key_t key = {.text.pool = &plan->pool};
-  weft_choice_t choice = {0};
-  EXPECT_OK(weft_tuning_key_find(&key, &node));
-  EXPECT_OK(weft_autotune_step(start.engine->device, plan, &node, false, &key, &choice));
-  EXPECT_EQ(start.work.rejections, 2);
-  EXPECT(choice.lowering == &weft_relu_with_cudnn || choice.variant == 2);
-  weft_choice_empty(&choice, start.context);
-  weft_plan_destroy(plan);
-  start_close(&start);
 }
 
 TEST(gpu_tuning, weights_that_overflow_the_l2_cache_are_timed_cold) {
