@@ -2,6 +2,7 @@
 #include "capture/kernels/program.h"
 
 #include <elf.h>
+#include <stdio.h>
 
 #include "capture/driver/loader.h"
 #include "capture/driver/lowering.h"
@@ -26,18 +27,23 @@ static function_t *function_of(const weft_programs_t *programs, const weft_kerne
   return weft_table_get(&programs->by_source, kernel->source.data, kernel->source.length);
 }
 
+weft_label_t weft_kernel_name(const weft_kernel_t *kernel) {
+  weft_label_t name;
+  unsigned long long hash = weft_hash(kernel->source.data, kernel->source.length);
+  snprintf(name.text, sizeof name.text, "weft_%s_%012llx", kernel->node->op->name, hash >> 16);
+  return name;
+}
+
 static weft_status_t request(weft_programs_t *programs, const weft_kernel_t *kernel) {
   weft_pool_t *pool = programs->by_source.pool = &programs->pool;
   function_t *function = function_of(programs, kernel);
   if (!function) {
-    uint64_t hash = weft_hash(kernel->source.data, kernel->source.length);
     WEFT_CHECK_MEMORY(function = WEFT_NEW(pool, function_t, 1));
-    *function = (function_t){
-        .name = weft_pool_format(pool, "weft_%s_%012llx", kernel->node->op->name, (unsigned long long)hash >> 16),
-        .header = kernel->header,
-        .source = weft_pool_string(pool, kernel->source.data),
-        .threads = kernel->threads,
-        .resident_blocks = kernel->resident_blocks};
+    *function = (function_t){.name = weft_pool_string(pool, weft_kernel_name(kernel).text),
+                             .header = kernel->header,
+                             .source = weft_pool_string(pool, kernel->source.data),
+                             .threads = kernel->threads,
+                             .resident_blocks = kernel->resident_blocks};
     WEFT_CHECK_MEMORY(function->name && function->source &&
                       weft_table_put(&programs->by_source, kernel->source.data, kernel->source.length, function));
   }

@@ -36,6 +36,9 @@ bool weft_cubin_is_whole(const void *cubin, size_t bytes);
 // Loads a cubin or PTX, until the programs are cleared.
 weft_status_t weft_programs_load_image(weft_programs_t *programs, const void *image, cudaLibrary_t *out_library);
 
+// Its entry point, as profilers show it.
+weft_label_t weft_kernel_name(const weft_kernel_t *kernel);
+
 // Notes that a kernel and those after it will be needed.
 weft_status_t weft_programs_request(weft_programs_t *programs, const weft_kernel_t *kernel);
 
