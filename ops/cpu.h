@@ -18,6 +18,7 @@ WEFT_DECLARE_LOWERING(weft_conv_by_onednn);
 WEFT_DECLARE_LOWERING(weft_conv_by_panels);
 WEFT_DECLARE_LOWERING(weft_conv_by_winograd);
 WEFT_DECLARE_LOWERING(weft_elementwise_by_blocks);
+WEFT_DECLARE_LOWERING(weft_extreme_by_strips);
 WEFT_DECLARE_LOWERING(weft_gather_by_rows);
 WEFT_DECLARE_LOWERING(weft_norm_by_rows);
 WEFT_DECLARE_LOWERING(weft_pack_by_onednn);

@@ -12,11 +12,10 @@ extern const weft_lowering_t weft_attention_by_tiles, weft_attention_with_cudnn,
     weft_relu_with_cudnn, weft_gather_generated, weft_norm_generated, weft_pool_with_cudnn, weft_pool_generated,
     weft_product_matvec, weft_product_with_cublaslt, weft_product_tiled, weft_product_with_cublaslt_then_epilogue,
     weft_product_generated, weft_reduce_generated, weft_resample_generated, weft_scan_generated, weft_scatter_generated,
-    weft_softmax_with_cudnn, weft_softmax_generated, weft_merge_generated;
+    weft_softmax_by_stretches, weft_softmax_with_cudnn, weft_softmax_generated, weft_merge_generated;
 
 bool weft_attention_cuda_decomposes(const weft_ir_node_t *node);
 bool weft_attention_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
 bool weft_concat_cuda_decomposes(const weft_ir_node_t *node);
-bool weft_norm_cuda_decomposes(const weft_ir_node_t *node);
 weft_order_t weft_product_cuda_order(const weft_ir_node_t *node, uint32_t operand);
 bool weft_product_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);

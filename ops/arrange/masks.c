@@ -1,4 +1,4 @@
-// Ops that compare positions: triangles, diagonals, one-hot codes, and where an extreme lies.
+// Ops that compare positions: triangles, diagonals and one-hot codes.
 #include "ops/arrange/arrange.h"
 
 // For each element of the last two axes, its column less its row.
@@ -124,50 +124,3 @@ const weft_op_def_t weft_op_one_hot = {
     .infer = one_hot_infer,
     .expand = one_hot_expand,
 };
-
-static weft_status_t extreme_infer(const weft_ir_node_t *node) {
-  const weft_type_t *input = &node->inputs[0]->type;
-  int32_t axis = 0;
-  WEFT_TRY(weft_node_axis(node, 0, &axis));
-  WEFT_EXPECT(input->dims[axis] != 0, "axis %d of %s is empty", axis, WEFT_SHOW_INPUT(node, 0));
-  weft_type_t type = {.dtype = WEFT_I64};
-  for (int32_t i = 0; i < input->rank; i++) {
-    if (i != axis || weft_attribute_int(node->attributes, "keepdims", 1))
-      type.dims[type.rank++] = i == axis ? 1 : input->dims[i];
-  }
-  *weft_output_type(node) = type;
-  return WEFT_OK;
-}
-
-// As in NumPy, a NaN is both the largest and the smallest. The op's row is the reduction that finds the value.
-static weft_status_t extreme_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
-  weft_ir_value_t *x = node->inputs[0];
-  int32_t axis = 0;
-  WEFT_TRY(weft_node_axis(node, 0, &axis));
-  weft_ir_value_t *is_extreme = WEFT_BUILD(graph, equal, x, weft_build_reduce(graph, node->op->row, x, WEFT_BIT(axis)));
-  if (weft_dtype_is_float(x->type.dtype)) is_extreme = WEFT_BUILD(graph, or, is_extreme, WEFT_BUILD(graph, is_nan, x));
-  bool takes_last = weft_attribute_int(node->attributes, "select_last_index", 0) != 0;
-  int64_t size = x->type.dims[axis];
-  weft_ir_value_t *loser = weft_build_scalar(graph, WEFT_I64, takes_last ? 0 : (double)(size - 1));
-  weft_ir_value_t *places =
-      WEFT_BUILD(graph, where, is_extreme, weft_build_positions(graph, 0, size, x->type.rank - 1 - axis), loser);
-  weft_ir_value_t *place =
-      weft_build_reduce(graph, takes_last ? &weft_op_reduce_max : &weft_op_reduce_min, places, WEFT_BIT(axis));
-  *out_values = weft_build_reshape(graph, place, weft_output_type(node));
-  return WEFT_OK;
-}
-
-#define EXTREME(op, reduction)                                     \
-  const weft_op_def_t weft_op_##op = {                             \
-      .name = #op,                                                 \
-      .traits = WEFT_OP_COMPOSITE,                                 \
-      .required_inputs = 1,                                        \
-      .attributes = "axis:int keepdims:int select_last_index:int", \
-      .infer = extreme_infer,                                      \
-      .expand = extreme_expand,                                    \
-      .gradient = weft_gradient_is_zero,                           \
-      .row = &weft_op_##reduction,                                 \
-  };
-
-EXTREME(arg_max, reduce_max)
-EXTREME(arg_min, reduce_min)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/norm/norm.h"
 #include "runtime/ir/build/build.h"
 
 static double epsilon_of(const weft_ir_node_t *node) {
@@ -209,6 +210,7 @@ static weft_status_t group_norm_infer(const weft_ir_node_t *node) {
 }
 
 static weft_ir_value_t *by_group(weft_graph_t *graph, weft_ir_value_t *value, int64_t groups) {
+  if (!value) return NULL;
   return weft_build_reshape(graph, value, &WEFT_TYPE(value->type.dtype, groups, value->type.dims[0] / groups, 1));
 }
 
@@ -220,15 +222,19 @@ static weft_status_t group_norm_expand(weft_graph_t *graph, const weft_ir_node_t
   int64_t channels = type->dims[1] / groups;
   int64_t positions = weft_shape_product(type, 2, type->rank);
   weft_type_t rows = WEFT_TYPE(type->dtype, type->dims[0], groups, channels * positions);
-  weft_ir_value_t *x = widened(graph, weft_build_reshape(graph, node->inputs[0], &rows));
-  const weft_attribute_t *attributes = WEFT_ATTRIBUTES(WEFT_FLOAT("epsilon", epsilon_of(node)), WEFT_INT("center", 1));
+  weft_type_t planes = WEFT_TYPE(type->dtype, type->dims[0], groups, channels, positions);
+  bool takes_planes = channels > 1 && channels * positions > WEFT_NORM_WIDEST;
+  weft_ir_value_t *x = widened(graph, weft_build_reshape(graph, node->inputs[0], takes_planes ? &planes : &rows));
+  const weft_attribute_t *attributes =
+      WEFT_ATTRIBUTES(WEFT_FLOAT("epsilon", epsilon_of(node)), WEFT_INT("center", 1), WEFT_INT("planes", takes_planes));
   weft_ir_value_t *scale = parameter(graph, node, SCALE, rows.rank);
   weft_ir_value_t *bias = parameter(graph, node, BIAS, rows.rank);
   if (channels == 1) {
     x = WEFT_BUILD_WITH(graph, norm, attributes, x, scale, bias);
+  } else if (takes_planes) {
+    x = WEFT_BUILD_WITH(graph, norm, attributes, x, by_group(graph, scale, groups), by_group(graph, bias, groups));
   } else {
-    x = weft_build_reshape(graph, WEFT_BUILD_WITH(graph, norm, attributes, x),
-                           &WEFT_TYPE(type->dtype, type->dims[0], groups, channels, positions));
+    x = weft_build_reshape(graph, WEFT_BUILD_WITH(graph, norm, attributes, x), &planes);
     if (scale) x = WEFT_BUILD(graph, mul, x, by_group(graph, scale, groups));
     if (bias) x = WEFT_BUILD(graph, add, x, by_group(graph, bias, groups));
   }

@@ -2,12 +2,19 @@
 #include "ops/reduce/reduce.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/slopes.h"
 
 weft_status_t weft_reduce_axes(const weft_ir_node_t *node, uint32_t *out_axes) {
   int32_t rank = node->inputs[0]->type.rank;
+  if (node->op == &weft_op_arg_max || node->op == &weft_op_arg_min) {
+    int32_t axis = 0;
+    WEFT_TRY(weft_node_axis(node, 0, &axis));
+    *out_axes = WEFT_BIT(axis);
+    return WEFT_OK;
+  }
   WEFT_TRY(weft_static_axes(node, 1, rank, out_axes));
   if (!*out_axes && !weft_attribute_int(node->attributes, "noop_with_empty_axes", 0)) *out_axes = WEFT_BIT(rank) - 1;
   return WEFT_OK;
@@ -49,9 +56,24 @@ void weft_reduce_loops(const weft_ir_node_t *node, const weft_layout_t *input, c
       weft_loop_add_axis(out_folded, input->type.dims[i], &input->strides[i]);
       kept += keeps_dims(node);
     } else {
-      weft_loop_add_axis(out_kept, input->type.dims[i], (int64_t[]){output->strides[kept++], input->strides[i]});
+      weft_loop_add_axis(out_kept, input->type.dims[i], (int64_t[]){input->strides[i], output->strides[kept++]});
     }
   }
+}
+
+void weft_reduce_sort_axes(weft_loop_t *loop) {
+  weft_loop_t sorted = {.count = loop->count};
+  uint32_t taken = 0;
+  for (int32_t n = 0; n < loop->rank; n++) {
+    int32_t outermost = -1;
+    for (int32_t axis = 0; axis < loop->rank; axis++) {
+      if (taken & WEFT_BIT(axis)) continue;
+      if (outermost < 0 || llabs(loop->strides[axis][0]) > llabs(loop->strides[outermost][0])) outermost = axis;
+    }
+    taken |= WEFT_BIT(outermost);
+    weft_loop_add_axis(&sorted, loop->dims[outermost], loop->strides[outermost]);
+  }
+  *loop = sorted;
 }
 
 weft_number_t weft_reduction_start(const weft_reduction_t *reduction, weft_dtype_t dtype) {
@@ -78,11 +100,11 @@ static weft_status_t reduce_reference(const weft_ir_node_t *node, const weft_arr
     weft_number_t result = weft_reduction_start(reduction, dtype);
     for (weft_run_t run = {0}; weft_loop_next(&folded, &run);) {
       weft_number_t numbers[WEFT_MAX_RUN];
-      weft_array_load(inputs, offsets[1] + run.offsets[0], run.strides[0], run.length, numbers);
+      weft_array_load(inputs, offsets[0] + run.offsets[0], run.strides[0], run.length, numbers);
       for (int64_t i = 0; i < run.length; i++) result = weft_row_apply(reduction->combine, dtype, result, numbers[i]);
     }
     if (reduction->averages) result = weft_row_apply(&weft_op_div, dtype, result, count);
-    weft_array_store(outputs, offsets[0], 0, 1, &result);
+    weft_array_store(outputs, offsets[1], 0, 1, &result);
   }
   return WEFT_OK;
 }
@@ -142,8 +164,8 @@ static weft_status_t reduce_gradient(const weft_backward_t *backward) {
       .row = &(const weft_reduction_t){__VA_ARGS__},                \
   };
 
-REDUCTION(reduce_sum, &weft_op_add, 0, false)
-REDUCTION(reduce_mean, &weft_op_add, 0, true)
-REDUCTION(reduce_prod, &weft_op_mul, 1, false)
-REDUCTION(reduce_max, &weft_op_max, -INFINITY, false)
-REDUCTION(reduce_min, &weft_op_min, INFINITY, false)
+REDUCTION(reduce_sum, &weft_op_add, .start = 0)
+REDUCTION(reduce_mean, &weft_op_add, .start = 0, .averages = true)
+REDUCTION(reduce_prod, &weft_op_mul, .start = 1)
+REDUCTION(reduce_max, &weft_op_max, .start = -INFINITY)
+REDUCTION(reduce_min, &weft_op_min, .start = INFINITY)

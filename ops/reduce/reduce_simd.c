@@ -1,12 +1,10 @@
 // Reductions on the CPU, in double. Lanes lie along whichever axis is consecutive in the input, be it kept or folded.
-#include <stdlib.h>
-
 #include "ops/cpu.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/reduce/reduce.h"
+#include "ops/reduce/strips_simd.h"
 #include "runtime/cpu/blocks.h"
 
-enum { STRIP = 256, FOLDING_LANES = 32 };
+enum { STRIP = WEFT_WIDEST_STRIP, FOLDING_LANES = 32 };
 
 // Combines `rows` runs of `count` consecutive floats into as many totals.
 typedef void fold_function_t(double *totals, const float *x, int64_t count, int64_t rows, int64_t pitch);
@@ -27,14 +25,13 @@ FOLD(fold_largest, a > b || isnan(a) ? a : b)
 FOLD(fold_smallest, a < b || isnan(a) ? a : b)
 
 typedef struct reducing {
-  weft_loop_t kept, folded;  // Each lacks its innermost axis.
-  int64_t kept_size, kept_strides[2], folded_size, folded_stride;
-  int64_t strips;  // Along the innermost kept axis.
+  weft_strips_t strips;
+  weft_loop_t folded;  // It lacks its innermost axis.
+  int64_t folded_size, folded_stride;
   fold_function_t *fold;
   weft_row_function_t *combine;
   double start, divisor;
   uint32_t output;
-  weft_parts_t split;
 } reducing_t;
 
 // One result, from runs along the innermost folded axis.
@@ -69,28 +66,20 @@ static void fold_across(const reducing_t *self, const float *x, int64_t count, d
   }
 }
 
-static bool folds_across(const reducing_t *self) {
-  return self->kept_size > 1 && self->kept_strides[1] == 1;
-}
-
 static void reduce_task(const void *parameters, weft_task_t *task) {
   const reducing_t *self = parameters;
-  int64_t width = weft_divide_up(self->kept_size, self->strips);
-  weft_range_t range = weft_part(&self->split, task->index);
-  for (int64_t strip = range.first; strip < range.first + range.count; strip++) {
-    int64_t at[2];
-    weft_loop_locate(&self->kept, strip / self->strips, at);
-    int64_t first = strip % self->strips * width;
-    int64_t count = WEFT_MIN(self->kept_size - first, width);
-    const float *x = (const float *)task->operands[0] + at[1] + first * self->kept_strides[1];
-    float *y = (float *)task->operands[self->output] + at[0] + first * self->kept_strides[0];
+  weft_range_t range = weft_part(&self->strips.split, task->index);
+  for (int64_t index = range.first; index < range.first + range.count; index++) {
+    weft_strip_t strip = weft_strip_at(&self->strips, index);
+    const float *x = (const float *)task->operands[0] + strip.at[0];
+    float *y = (float *)task->operands[self->output] + strip.at[1];
     double totals[STRIP];
-    if (folds_across(self)) {
-      fold_across(self, x, count, totals);
+    if (weft_strips_lie_across(&self->strips)) {
+      fold_across(self, x, strip.count, totals);
     } else {
-      for (int64_t i = 0; i < count; i++) totals[i] = fold_along(self, x + i * self->kept_strides[1]);
+      for (int64_t i = 0; i < strip.count; i++) totals[i] = fold_along(self, x + i * self->strips.strides[0]);
     }
-    for (int64_t i = 0; i < count; i++) y[i * self->kept_strides[0]] = (float)(totals[i] / self->divisor);
+    for (int64_t i = 0; i < strip.count; i++) y[i * self->strips.strides[1]] = (float)(totals[i] / self->divisor);
   }
 }
 
@@ -100,18 +89,6 @@ static fold_function_t *fold_of(const weft_op_def_t *combine) {
   return combine == &weft_op_max ? fold_largest : fold_smallest;
 }
 
-// Makes the axis along which `operand` moves least the innermost.
-static void put_shortest_stride_last(weft_loop_t *loop, int32_t operand) {
-  for (int32_t axis = 0, last = loop->rank - 1; axis < last; axis++) {
-    if (llabs(loop->strides[axis][operand]) >= llabs(loop->strides[last][operand])) continue;
-    weft_loop_t before = *loop;
-    loop->dims[axis] = before.dims[last];
-    loop->dims[last] = before.dims[axis];
-    memcpy(loop->strides[axis], before.strides[last], sizeof *loop->strides);
-    memcpy(loop->strides[last], before.strides[axis], sizeof *loop->strides);
-  }
-}
-
 static void reduce_plan(weft_jobs_t *jobs) {
   const weft_ir_node_t *node = jobs->node;
   const weft_reduction_t *reduction = node->op->row;
@@ -119,18 +96,10 @@ static void reduce_plan(weft_jobs_t *jobs) {
                      .combine = ((const weft_row_t *)reduction->combine->row)->functions[WEFT_CLASS_REAL],
                      .start = reduction->start,
                      .output = node->input_count};
-  weft_reduce_loops(node, weft_operand_layout(node, 0), weft_output_layout(node), &self.kept, &self.folded);
+  self.strips = weft_strips_plan(jobs, FOLDING_LANES, &self.folded);
   self.divisor = reduction->averages ? (double)weft_loop_size(&self.folded) : 1;
-  put_shortest_stride_last(&self.kept, 1);
-  put_shortest_stride_last(&self.folded, 0);
-  self.kept_size = weft_loop_take_innermost(&self.kept, self.kept_strides);
   self.folded_size = weft_loop_take_innermost(&self.folded, &self.folded_stride);
-  int64_t lines = weft_loop_size(&self.kept);
-  int64_t width = weft_divide_up(self.kept_size, weft_divide_up(weft_jobs_wanted_tasks(jobs), lines));
-  if (folds_across(&self)) width = weft_round_up(width, FOLDING_LANES);
-  self.strips = weft_divide_up(self.kept_size, WEFT_MIN(width, STRIP));
-  self.split = weft_jobs_parts(jobs, lines * self.strips);
-  weft_jobs_add(jobs, reduce_task, &self, sizeof self, self.split.parts, 0);
+  weft_jobs_add(jobs, reduce_task, &self, sizeof self, self.strips.split.parts, 0);
 }
 
 const weft_lowering_t weft_reduce_by_strips = WEFT_CPU_LOWERING("strips", weft_fit_float, reduce_plan);

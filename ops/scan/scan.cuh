@@ -1,43 +1,43 @@
-// Running sums and products: a team for each line, and a stretch of the line for each member. A team of several is a
-// whole block.
+// Running sums and products. A team goes along its stretch a batch at a time, from the total of the earlier stretches.
 #pragma once
 
-#include "capture/device/kernel.cuh"
+#include "ops/reduce/rows.cuh"
 
-template <class Element, class Combine, int RANK, int TEAM>
+template <class Rows, class Element, class Combine>
 struct scan {
   typedef typename Combine::T T;
-  Element *output;
+  typedef typename Rows::place place;
+  Rows rows;
   const Element *input;
-  loop<RANK, 2> lines;
-  i64 length, strides[2], identity, is_exclusive;
+  Element *output;
+  i64 identity, is_exclusive;
 
-  // The total of the stretches of the members before this one.
-  __device__ __forceinline__ T total_before(const Element *line, i64 begin, i64 end) const {
-    T total = (T)identity;
-    if constexpr (TEAM > 1) {
-      __shared__ T totals[TEAM];
-      T own = total;
-      for (i64 i = begin; i < end; i++) own = Combine()(own, convert<T>(line[i * strides[1]]));
-      totals[team<TEAM>::member()] = own;
-      __syncthreads();
-      for (int i = 0; i < team<TEAM>::member(); i++) total = Combine()(total, totals[i]);
-    }
-    return total;
-  }
+  __device__ __forceinline__ place fetch() const { return rows.find(); }
 
-  __device__ void run() const {
-    if (team<TEAM>::item() >= lines.size) return;
-    auto at = lines.locate(team<TEAM>::item());
-    const Element *line = input + at.of[1];
-    i64 stretch = (length + TEAM - 1) / TEAM;
-    i64 begin = team<TEAM>::member() * stretch;
-    i64 end = min(begin + stretch, length);
-    T total = total_before(line, begin, end);
-    for (i64 i = begin; i < end; i++) {
-      T before = total;
-      total = Combine()(total, convert<T>(line[i * strides[1]]));
-      output[at.of[0] + i * strides[0]] = convert<Element>(is_exclusive ? before : total);
+  __device__ __forceinline__ void run(place here) const {
+    const T none = (T)identity;
+    auto x = rows.template load<0>(input, here, Rows::consecutive(0));
+    T total = none;
+    if constexpr (Rows::STAGE == MERGED_RESULTS)
+      total = Rows::fold(rows.collect(here, blockIdx.y, none, Combine()), Combine());
+#pragma unroll 1
+    for (int done = 0; done < here.length; done += Rows::STEP) {
+      auto mine = Rows::consecutive(done);
+      if (done) x = rows.template load<0>(input, here, mine);
+      T own = none;
+#pragma unroll
+      for (int i = 0; i < Rows::ITEMS; i++) own = Combine()(own, Rows::holds(here, mine, i) ? x[i] : none);
+      if constexpr (Rows::STAGE == PARTIAL_RESULTS) {
+        total = Combine()(total, own);
+      } else {
+        T running = Rows::prefix(total, own, none, Combine());
+        rows.template store<1>(output, here, mine, [&](int i) {
+          T before = running;
+          running = Combine()(running, x[i]);
+          return convert<Element>(is_exclusive ? before : running);
+        });
+      }
     }
+    if constexpr (Rows::STAGE == PARTIAL_RESULTS) rows.leave(here, Rows::fold(total, Combine()));
   }
 };

@@ -10,11 +10,6 @@ static weft_status_t softmax_infer(const weft_ir_node_t *node) {
   WEFT_TRY(weft_expect_float(node, 0));
   WEFT_TRY(weft_node_axis(node, -1, &axis));
   *weft_output_type(node) = node->inputs[0]->type;
-  return WEFT_OK;
-}
-
-static weft_status_t converting_infer(const weft_ir_node_t *node) {
-  WEFT_TRY(softmax_infer(node));
   return weft_converted_dtype(node, "to", &weft_output_type(node)->dtype);
 }
 
@@ -81,7 +76,7 @@ const weft_op_def_t weft_op_softmax = {
     .traits = WEFT_OP_FOLLOWS,
     .required_inputs = 1,
     .attributes = "axis:int flatten:int to:int",
-    .infer = converting_infer,
+    .infer = softmax_infer,
     .reference = softmax_reference,
     .gradient = softmax_gradient,
 };
@@ -93,7 +88,8 @@ static weft_status_t log_softmax_expand(weft_graph_t *graph, const weft_ir_node_
   weft_ir_value_t *x = weft_build_cast(graph, node->inputs[0], weft_dtype_widened(dtype));
   x = WEFT_BUILD(graph, sub, x, weft_build_reduce(graph, &weft_op_reduce_max, x, axes));
   weft_ir_value_t *sum = weft_build_reduce(graph, &weft_op_reduce_sum, WEFT_BUILD(graph, exp, x), axes);
-  *out_values = weft_build_cast(graph, WEFT_BUILD(graph, sub, x, WEFT_BUILD(graph, log, sum)), dtype);
+  *out_values =
+      weft_build_cast(graph, WEFT_BUILD(graph, sub, x, WEFT_BUILD(graph, log, sum)), weft_output_type(node)->dtype);
   return WEFT_OK;
 }
 
@@ -102,15 +98,16 @@ static weft_status_t log_softmax_gradient(const weft_backward_t *backward) {
   weft_graph_t *graph = backward->graph;
   weft_ir_value_t *sum = weft_build_reduce(graph, &weft_op_reduce_sum, backward->given[0], row_axes(backward->node));
   weft_ir_value_t *share = WEFT_BUILD(graph, mul, WEFT_BUILD(graph, exp, backward->node->outputs[0]), sum);
-  backward->found[0] = WEFT_BUILD(graph, sub, backward->given[0], share);
+  backward->found[0] =
+      weft_build_cast(graph, WEFT_BUILD(graph, sub, backward->given[0], share), backward->node->inputs[0]->type.dtype);
   return WEFT_OK;
 }
 
 const weft_op_def_t weft_op_log_softmax = {
     .name = "log_softmax",
-    .traits = WEFT_OP_COMPOSITE,
+    .traits = WEFT_OP_CONVERTS,
     .required_inputs = 1,
-    .attributes = "axis:int flatten:int",
+    .attributes = "axis:int flatten:int to:int",
     .infer = softmax_infer,
     .expand = log_softmax_expand,
     .gradient = log_softmax_gradient,

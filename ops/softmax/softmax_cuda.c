@@ -1,7 +1,8 @@
-// Softmax through cuDNN, or as a generated kernel.
+// Softmax through cuDNN, and it or its logarithm as generated kernels.
 #include "capture/cudnn/cudnn_graph.h"
 #include "capture/kernels/kernel.h"
 #include "ops/cuda.h"
+#include "ops/reduce/rows.h"
 #include "ops/softmax/softmax.h"
 
 static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *target) {
@@ -43,19 +44,43 @@ static void cudnn_release(const weft_context_t *context, void *state) {
 static const weft_library_call_t cudnn_call = {cudnn_plan, cudnn_enqueue, cudnn_release};
 const weft_lowering_t weft_softmax_with_cudnn = {WEFT_CUDA_LIBRARY("cudnn", .call = &cudnn_call), .fit = cudnn_fit};
 
-static bool softmax_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
-  weft_loop_t rows;
-  weft_loop_t row;
-  weft_softmax_loops(node, weft_operand_layout(node, 0), weft_output_layout(node), &rows, &row);
-  weft_kernel_input(kernel, 0);
-  weft_kernel_output(kernel, 0);
-  int32_t rows_rank = weft_kernel_loop(kernel, &rows, 1);
-  int32_t row_rank = weft_kernel_loop(kernel, &row, 1);
-  weft_kernel_alarm(kernel);
-  uint32_t team = weft_loop_size(&row) > 512 ? 512 : 32;
-  weft_kernel_spread(kernel, weft_loop_size(&rows), team);
-  return weft_kernel_instantiate(kernel, "ops/softmax/softmax.cuh", "softmax<%s, %s, %d, %d, %u>",
-                                 weft_operand_dtype(node, 0), weft_operand_dtype(node, 1), rows_rank, row_rank, team);
+static weft_rows_t rows_of(const weft_ir_node_t *node, uint32_t variant) {
+  const weft_layout_t *input = weft_operand_layout(node, 0);
+  const weft_layout_t *output = weft_output_layout(node);
+  weft_rows_t rows = {.offsets = {input->offset, output->offset}, .items = 16, .state_bytes = 2 * sizeof(double)};
+  weft_softmax_loops(node, input, output, &rows.starts, &rows.row);
+  weft_rows_share(&rows, node, variant);
+  return rows;
 }
 
-const weft_lowering_t weft_softmax_generated = {WEFT_CUDA_KERNEL(softmax_kernel)};
+static void describe_softmax(weft_kernel_t *kernel) {
+  const weft_ir_node_t *node = kernel->node;
+  weft_kernel_input(kernel, 0);
+  weft_kernel_output(kernel, 0);
+  weft_kernel_alarm(kernel);
+  weft_kernel_instantiate(kernel, "ops/softmax/softmax.cuh", "softmax<rows, %s, %s, %d>", weft_operand_dtype(node, 0),
+                          weft_operand_dtype(node, 1), node->op == &weft_op_log_softmax);
+}
+
+static bool softmax_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
+  weft_rows_t rows = rows_of(node, kernel->variant);
+  return weft_rows_describe(&rows, kernel, describe_softmax);
+}
+
+static uint32_t softmax_variants(const weft_ir_node_t *node) {
+  return rows_of(node, 0).variants;
+}
+
+// cuDNN gives each row one block. So rows that are to be cut have a lowering of their own, which is listed before it.
+static weft_fit_t stretches_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  (void)target;
+  return rows_of(node, 0).parts > 1 ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
+}
+
+static weft_fit_t whole_rows_fit(const weft_ir_node_t *node, const weft_target_t *target) {
+  return stretches_fit(node, target) == WEFT_FIT_NONE ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
+}
+
+const weft_lowering_t weft_softmax_by_stretches = {WEFT_CUDA_KERNEL(softmax_kernel), .name = "stretches",
+                                                   .fit = stretches_fit, .variants = softmax_variants};
+const weft_lowering_t weft_softmax_generated = {WEFT_CUDA_KERNEL(softmax_kernel), .fit = whole_rows_fit};

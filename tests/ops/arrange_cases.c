@@ -29,10 +29,6 @@ static const op_case_t cases[] = {
   {"eye_like(i32[2,3], k=1, to=f32)", "f32[2,3]{0 1 0 0 0 1}"},
   {"one_hot(i32[3]{1 -1 3}, [3], f32[2]{5 7})", "f32[3,3]{5 7 5 5 5 7 5 5 5}"},
   {"one_hot(f32[2]{1.5 -1}, literal f32[]{2}, literal i32[2]{0 1}, axis=0, wraps=0)", "i32[2,2]{0 0 1 0}"},
-  {"arg_max(T[2,3]{1 5 5 7 2 0}, axis=1)", "i64[2,1]{1 0}", "f16 u8"},
-  {"arg_max(f32[2,3]{1 5 5 -inf -inf -inf}, axis=-1, keepdims=0, select_last_index=1)", "i64[2]{2 2}"},
-  {"arg_max(f32[4]{inf nan 1 nan})", "i64[1]{1}"},
-  {"arg_min(f32[3,2]{4 1 3 nan 3 0}, keepdims=0)", "i64[2]{1 1}"},
 
   {"pad(f32[2], [1,1,1])", .error = "there are 3 pads for 1 axes"},
   {"pad(f32[2], [-2,-1])", .error = "the pads remove more than axis 0 of f32[2] holds"},
@@ -46,7 +42,6 @@ static const op_case_t cases[] = {
   {"space_to_depth(f32[1,1,2,2])", .error = "\"blocksize\" is 0"},
   {"trilu(f32[3])", .error = "f32[3] holds no matrices"},
   {"one_hot(i32[3], [-1], f32[2])", .error = "a depth of -1 is out of range"},
-  {"arg_max(f32[0,2])", .error = "axis 0 of f32[0,2] is empty"},
 };
 // clang-format on
 

@@ -1,4 +1,4 @@
-// Reductions, with a thread, a warp and a block for each result.
+// Reductions, with a thread, a warp, a block and several blocks for each result.
 #include "tests/ops/cases.h"
 
 // clang-format off
@@ -27,6 +27,18 @@ static const op_case_t cases[] = {
   {"reduce_min(T[2,2]{3 2 1 4}, [1])", "T[2,1]{2 1}", "f32 u64"},
   {"reduce_min(bool[2,2]{1 1 0 1}, [1])", "bool[2,1]{1 0}"},
   {"reduce_min(f32[100]{1 2 3 4 5 6 nan *})", "f32[1]{nan}"},
+  {"reduce_sum(T[20000]{1 *})", "T[1]{20000}", "f16 f32 i16 i64"},
+  {"reduce_sum(f32[2,0,3], [0,1])", "f32[1,1,3]{0 0 0}"},
+  {"reduce_sum(i32[3,9001], [1])"},
+  {"reduce_sum(i32[301,37], [0])"},
+  {"reduce_sum(i32[9001,3], [0])"},
+  {"reduce_sum(i32[4096,12], [1])"},
+  {"reduce_sum(i32[7,3,2404], [0,2])"},
+  {"reduce_sum(i32[2,1001,132], [1])"},
+  {"reduce_sum(transpose(i32[50,3,120]))"},
+  {"reduce_mean(transpose(f16[2,20,20,40]<0 1>, perm=[0,3,1,2]), [2,3])"},
+  {"reduce_max(concat(f32[9000], f32[1]{nan}, axis=0))", "f32[1]{nan}"},
+  {"reduce_min(u8[2,20000]<3 200>, [1])"},
 
   {"reduce_sum(bool[2])", .error = "does not take bool"},
   {"reduce_sum(f32[2,3], [1,-1])", .error = "axis 1 is listed twice"},

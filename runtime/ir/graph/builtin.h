@@ -22,12 +22,11 @@
   OP(concat) OP(gather) OP(gather_elements) OP(gather_nd) \
   /* arrange */ \
   OP(pad) OP(tile) OP(flip) OP(depth_to_space) OP(space_to_depth) OP(trilu) OP(eye_like) OP(one_hot) \
-  OP(arg_max) OP(arg_min) \
   /* scan, sort, scatter */ \
   OP(cumulative_sum) OP(cumulative_product) OP(sort) OP(top_k) OP(merge) \
   OP(scatter) OP(scatter_elements) OP(scatter_nd) \
   /* reduce */ \
-  OP(reduce_sum) OP(reduce_mean) OP(reduce_prod) OP(reduce_max) OP(reduce_min) \
+  OP(reduce_sum) OP(reduce_mean) OP(reduce_prod) OP(reduce_max) OP(reduce_min) OP(arg_max) OP(arg_min) \
   /* statistics, loss, random */ \
   OP(reduce_l1) OP(reduce_l2) OP(reduce_sum_square) OP(reduce_log_sum) OP(reduce_log_sum_exp) OP(variance) \
   OP(any) OP(all) OP(log_softmax) OP(group_norm) OP(instance_norm) OP(lp_norm) OP(local_response_norm) \
@@ -103,6 +102,11 @@ enum { WEFT_ROTATE_FIRST, WEFT_ROTATE_COSINES, WEFT_ROTATE_SINES, WEFT_ROTATE_SE
 
 // The input axis behind each output axis of a `transpose` node.
 weft_order_t weft_transpose_order(const weft_ir_node_t *node);
+
+// How many of its last axes make one row of a `norm`.
+static inline int32_t weft_norm_row_rank(const weft_ir_node_t *node) {
+  return weft_attribute_int(node->attributes, "planes", 0) ? 2 : 1;
+}
 
 // A bit for each axis that a reduction folds.
 weft_status_t weft_reduce_axes(const weft_ir_node_t *node, uint32_t *out_axes);

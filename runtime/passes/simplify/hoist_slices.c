@@ -60,7 +60,8 @@ static run_t run_of_results(const weft_rewrite_t *rewrite, const weft_ir_node_t 
   for (uint32_t i = 1; i < node->output_count; i++) {
     if (!runs_equal(run, demand_of(rewrite, node->outputs[i])->run)) return whole;
   }
-  return works_by_rows && run.axis == weft_output_type(node)->rank - 1 ? whole : run;
+  int32_t row_rank = node->op == &weft_op_norm ? weft_norm_row_rank(node) : 1;
+  return works_by_rows && run.axis >= weft_output_type(node)->rank - row_rank ? whole : run;
 }
 
 // What it takes of an input to compute `run`. Inputs broadcast, and each row of a product needs all of the second
