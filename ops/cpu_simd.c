@@ -44,6 +44,7 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_conv,
      ON_FLOATS(&weft_conv_by_onednn, &weft_conv_by_channels, &weft_conv_by_winograd, &weft_conv_by_panels),
      .layout = {weft_conv_cpu_order, weft_conv_cpu_accepts}, .pack = weft_conv_cpu_pack},
+    {.traits = WEFT_OP_KEPT_BY_SOME, .lowerings = {&reference}, .decomposes = always},
     {&weft_op_pack_panels, .lowerings = {&weft_pack_by_panels}, .restore = weft_panels_restore},
     {&weft_op_pack_onednn, .lowerings = {&weft_pack_by_onednn}},
     {&weft_op_pack_winograd, .lowerings = {&weft_pack_by_winograd}, .layout = {.order = weft_order_row_major}},

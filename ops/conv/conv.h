@@ -14,4 +14,8 @@ weft_window_t weft_conv_window(const weft_ir_node_t *node);
 weft_ir_value_t *weft_conv_spread(weft_graph_t *graph, const weft_window_t *window, weft_ir_value_t *y,
                                   weft_ir_value_t *w, int64_t groups);
 
+// A finished cuDNN convolution descriptor, for tensors of `rank`.
+struct weft_cudnn_graph;
+void *weft_conv_cudnn_window(struct weft_cudnn_graph *graph, const weft_window_t *window, int32_t rank);
+
 weft_status_t weft_conv_gradient(const weft_backward_t *backward);

@@ -24,9 +24,8 @@ static weft_cudnn_t result_tensor(weft_cudnn_graph_t *graph, const weft_ir_node_
   return weft_cudnn_virtual(graph, &type, weft_order_channels_last(type.rank));
 }
 
-static void describe_convolution(weft_cudnn_graph_t *graph, const weft_ir_node_t *node, weft_cudnn_t result) {
-  weft_window_t window = weft_conv_window(node);
-  weft_window_lists_t lists = weft_window_lists(&window, weft_output_type(node)->rank);
+weft_cudnn_t weft_conv_cudnn_window(weft_cudnn_graph_t *graph, const weft_window_t *window, int32_t rank) {
+  weft_window_lists_t lists = weft_window_lists(window, rank);
   weft_cudnn_t how = weft_cudnn_create(graph, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
   WEFT_CUDNN_SET(graph, how, CONVOLUTION_COMP_TYPE, DATA_TYPE, 1, &(cudnnDataType_t){CUDNN_DATA_FLOAT});
   WEFT_CUDNN_SET(graph, how, CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, 1,
@@ -36,11 +35,17 @@ static void describe_convolution(weft_cudnn_graph_t *graph, const weft_ir_node_t
   WEFT_CUDNN_SET(graph, how, CONVOLUTION_POST_PADDINGS, INT64, lists.count, lists.after);
   WEFT_CUDNN_SET(graph, how, CONVOLUTION_DILATIONS, INT64, lists.count, lists.dilations);
   WEFT_CUDNN_SET(graph, how, CONVOLUTION_FILTER_STRIDES, INT64, lists.count, lists.strides);
+  return weft_cudnn_finish(graph, how);
+}
+
+static void describe_convolution(weft_cudnn_graph_t *graph, const weft_ir_node_t *node, weft_cudnn_t result) {
+  weft_window_t window = weft_conv_window(node);
+  weft_cudnn_t how = weft_conv_cudnn_window(graph, &window, weft_output_type(node)->rank);
   weft_cudnn_t operation = weft_cudnn_create(graph, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR);
   WEFT_CUDNN_LINK(graph, operation, OPERATION_CONVOLUTION_FORWARD_X, channels_last(graph, node, 0));
   WEFT_CUDNN_LINK(graph, operation, OPERATION_CONVOLUTION_FORWARD_W, channels_last(graph, node, 1));
   WEFT_CUDNN_LINK(graph, operation, OPERATION_CONVOLUTION_FORWARD_Y, result);
-  WEFT_CUDNN_LINK(graph, operation, OPERATION_CONVOLUTION_FORWARD_CONV_DESC, weft_cudnn_finish(graph, how));
+  WEFT_CUDNN_LINK(graph, operation, OPERATION_CONVOLUTION_FORWARD_CONV_DESC, how);
   WEFT_CUDNN_SET(graph, operation, OPERATION_CONVOLUTION_FORWARD_ALPHA, FLOAT, 1, &(float){1});
   WEFT_CUDNN_SET(graph, operation, OPERATION_CONVOLUTION_FORWARD_BETA, FLOAT, 1, &(float){0});
   weft_cudnn_add(graph, operation);

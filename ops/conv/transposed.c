@@ -1,4 +1,4 @@
-// Transposed convolution, spelt with ordinary convolutions.
+// Transposed convolution, and its spelling in ordinary convolutions for a target that does not run it whole.
 //
 // Outputs that are a stride apart form a phase, and are made by the same few taps. So each phase gets filters of its
 // own, and their results are interleaved. Neighbouring phases whose taps lie alike share a convolution, which is all of
@@ -6,7 +6,7 @@
 // the outputs that the definition connects it to.
 #include <inttypes.h>
 
-#include "ops/conv/conv.h"
+#include "ops/conv/backward.h"
 #include "runtime/ir/build/build.h"
 
 enum { MOST_PHASE_TAPS = 1 << 22 };
@@ -45,6 +45,18 @@ static weft_status_t read_window(const weft_ir_node_t *node, weft_window_t *out_
     WEFT_TRY(size_axis(node, extras[i], wanted, &out_window->axes[WEFT_WINDOW_AXES - count + i]));
   }
   return WEFT_OK;
+}
+
+weft_window_t weft_conv_transpose_window(const weft_ir_node_t *node) {
+  weft_window_t window = {0};
+  read_window(node, &window);
+  for (weft_window_axis_t *axis = window.axes; axis < window.axes + WEFT_WINDOW_AXES; axis++) {
+    int64_t spread = WEFT_MAX(axis->output, 1);
+    axis->output = axis->input;
+    axis->input = spread;
+    axis->after = WEFT_MAX(weft_window_axis_reach(axis) - spread, 0);
+  }
+  return window;
 }
 
 static weft_status_t transposed_infer(const weft_ir_node_t *node) {
@@ -129,11 +141,12 @@ static int64_t source_tap(const phases_t *phases, int64_t phase, int64_t tap) {
   for (int32_t i = phases->rank - 1; i >= 0; i--) {
     const weft_window_axis_t *axis = &phases->axes[i];
     const run_t *run = &phases->runs[i];
-    int64_t back = run->farthest - tap % run->taps * phases->gaps[i];
+    int64_t taps = WEFT_MAX(run->taps, 1);
+    int64_t back = run->farthest - tap % taps * phases->gaps[i];
     source += (back * axis->stride + run->first + phase % run->count) / axis->dilation * scale;
     scale *= axis->taps;
     phase /= run->count;
-    tap /= run->taps;
+    tap /= taps;
   }
   return source;
 }
@@ -269,13 +282,19 @@ static weft_status_t transposed_expand(weft_graph_t *graph, const weft_ir_node_t
   return WEFT_OK;
 }
 
+static double transposed_work(const weft_ir_node_t *node) {
+  const weft_type_t *w = &node->inputs[1]->type;
+  return 2 * (double)weft_type_count(&node->inputs[0]->type) * (double)weft_shape_product(w, 1, w->rank);
+}
+
 // The weight is [C, K / group, ...].
 const weft_op_def_t weft_op_conv_transpose = {
     .name = "conv_transpose",
-    .traits = WEFT_OP_COMPOSITE,
+    .traits = WEFT_OP_TENSOR_CORE | WEFT_OP_KEPT_BY_SOME,
     .required_inputs = 2,
     .optional_inputs = 1,
     .attributes = "group:int output_padding:ints output_shape:ints " WEFT_WINDOW_ATTRIBUTES,
     .infer = transposed_infer,
     .expand = transposed_expand,
+    .work = transposed_work,
 };

@@ -44,7 +44,12 @@ typedef struct weft_costs {
 } weft_costs_t;
 
 // The passes that only some devices want.
-enum { WEFT_WANTS_SPLIT_SUMS = 1 << 0, WEFT_WANTS_EDGE_CASTS = 1 << 1, WEFT_WANTS_PACKING = 1 << 2 };
+enum {
+  WEFT_WANTS_SPLIT_SUMS = 1 << 0,
+  WEFT_WANTS_EDGE_CASTS = 1 << 1,
+  WEFT_WANTS_PACKING = 1 << 2,
+  WEFT_WANTS_BUNDLES = 1 << 3,
+};
 
 struct weft_target {
   // The first row that matches an op is that op's. The last has neither an op nor traits, and serves all others.

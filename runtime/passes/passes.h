@@ -11,6 +11,8 @@ extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft
     weft_pass_guard_updates, weft_pass_decompose, weft_pass_fuse_casts, weft_pass_fuse_chains, weft_pass_split_sums,
     weft_pass_pack, weft_pass_layout;
 
+extern const weft_pass_t weft_pass_decompose_early;
+
 // These leave fewer nodes, or smaller ones.
 extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fold_padding, weft_pass_hoist_activation,
     weft_pass_hoist_slices, weft_pass_merge_convolutions;
@@ -24,6 +26,9 @@ weft_status_t weft_shape_graph_evaluate(weft_graph_t *shapes, const weft_tensor_
 
 // Has steps write each state's next value over the state. It edits a laid-out graph, and may reorder its nodes.
 weft_status_t weft_place_state(weft_graph_t *graph);
+
+// Joins the element-wise steps that write states into bundles. It edits a laid-out graph, last of all.
+weft_status_t weft_bundle_updates(weft_graph_t *graph);
 
 // Has the producers of a concat's inputs write straight into its output. It edits a laid-out graph.
 weft_status_t weft_join_in_place(weft_graph_t *graph, const weft_target_t *target);

@@ -9,6 +9,7 @@ static const struct stage {
 } stages[] = {
     // clang-format off
     {&weft_pass_bind, false, 0},
+    {&weft_pass_decompose_early, false, 0},
     {&weft_pass_guard_updates, false, 0},
     {&weft_pass_view_gathers, true, 0},
     {&weft_pass_simplify, true, 0},
@@ -54,6 +55,8 @@ weft_status_t weft_passes_run(weft_graph_t *graph, const weft_engine_options_t *
   if (status == WEFT_OK) status = weft_place_state(*out_graph);
   if (status == WEFT_OK && !options->unoptimized) status = weft_join_in_place(*out_graph, target);
   if (status == WEFT_OK && narrows) status = weft_watch_halves(*out_graph);
+  if (status == WEFT_OK && !options->unoptimized && (target->wanted_passes & WEFT_WANTS_BUNDLES))
+    status = weft_bundle_updates(*out_graph);
   if (status != WEFT_OK) {
     weft_graph_destroy(*out_graph);
     *out_graph = NULL;

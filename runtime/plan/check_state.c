@@ -11,11 +11,24 @@ static const weft_ir_value_t *origin_of(const weft_ir_value_t *value) {
   return value;
 }
 
+// Only the instance that writes an output reads the input.
+static bool keeps_to_one_instance(const weft_ir_node_t *bundle, uint32_t input, uint32_t output) {
+  const weft_attribute_t *reads = weft_attributes_find(bundle->attributes, "reads");
+  size_t count = (size_t)weft_attribute_int(bundle->attributes, "count", 1);
+  for (size_t i = 0; i < reads->count; i++) {
+    if (reads->as.integers[i] == input && i * count / reads->count != output * count / bundle->output_count)
+      return false;
+  }
+  return true;
+}
+
 // The step changes an input by design, or is done with each element of it when it writes that.
 static bool may_share(const weft_ir_node_t *node, uint32_t input, uint32_t output) {
   if (weft_written_input(node, output) == input || ((node->op->traits & WEFT_OP_AMENDS) && !input)) return true;
   if (node->op->traits & WEFT_OP_STRUCTURED) return node->inputs[input]->producer;
-  if (!(node->op->traits & WEFT_OP_ELEMENTWISE) && node->op != &weft_op_chain) return false;
+  bool works_by_position = (node->op->traits & WEFT_OP_ELEMENTWISE) || node->op == &weft_op_chain ||
+                           (node->op == &weft_op_bundle && keeps_to_one_instance(node, input, output));
+  if (!works_by_position) return false;
   const weft_layout_t *written = &node->outputs[output]->view->layout;
   weft_layout_t read = weft_layout_broadcast(&node->inputs[input]->view->layout, &written->type);
   for (int32_t i = 0; i < written->type.rank; i++) {

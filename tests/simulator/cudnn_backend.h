@@ -35,6 +35,21 @@ struct Descriptor : Object {
   double number(Name name, double otherwise) const { return has(name) ? (*this)[name].numbers.at(0) : otherwise; }
 };
 
+// One operation, with the memory of its graph's tensors.
+struct Step {
+  const Descriptor &operation;
+  const std::map<int64_t, Tensor> &tensors;
+  bool tf32;
+
+  const Tensor &operator[](Descriptor::Name name) const {
+    return tensors.at(operation.link(name).integer(CUDNN_ATTR_TENSOR_UNIQUE_ID));
+  }
+};
+
+// cudnn_backward.cpp
+void convolve_back_to_data(const Step &step);
+void convolve_back_to_filter(const Step &step);
+
 // cudnn.cpp
 cudnnStatus_t cudnn_call(const Body &body, const char *name = __builtin_FUNCTION());
 cudaStream_t stream_of(const void *handle);
@@ -42,6 +57,10 @@ Type type_of(int64_t cudnn_type);
 
 // cudnn_operations.cpp
 Tensor tensor_of(const Descriptor &descriptor);
+
+// For each output position and each tap of its window, the input position, or -1 for padding.
+Sizes window_positions(const Sizes &input, const Sizes &output, const Sizes &window, const Sizes &strides,
+                       const Sizes &padding, const Sizes &dilations);
 
 // The tensor descriptors of an operation graph, by id.
 std::map<int64_t, const Descriptor *> tensors_of(const Descriptor &graph);

@@ -8,40 +8,8 @@
 namespace simulator {
 namespace {
 
-// One operation, with the memory of its graph's tensors.
-struct Step {
-  const Descriptor &operation;
-  const std::map<int64_t, Tensor> &tensors;
-  bool tf32;
-
-  const Tensor &operator[](Descriptor::Name name) const {
-    return tensors.at(operation.link(name).integer(CUDNN_ATTR_TENSOR_UNIQUE_ID));
-  }
-};
-
 Sizes spatial(const Tensor &tensor) {
   return {tensor.dims.begin() + 2, tensor.dims.end()};
-}
-
-// For each output position and each tap of its window, the input position, or -1 for padding.
-Sizes window_positions(const Sizes &input, const Sizes &output, const Sizes &window, const Sizes &strides,
-                       const Sizes &padding, const Sizes &dilations) {
-  const int64_t taps = product(window);
-  Sizes positions(product(output) * taps);
-  for (int64_t i = 0; i < static_cast<int64_t>(positions.size()); i++) {
-    int64_t place = i / taps;
-    int64_t tap = i % taps;
-    int64_t scale = 1;
-    for (size_t axis = input.size(); axis-- > 0 && positions[i] >= 0;) {
-      const int64_t at =
-          place % output[axis] * strides.at(axis) + tap % window[axis] * dilations.at(axis) - padding.at(axis);
-      positions[i] = at < 0 || at >= input[axis] ? -1 : positions[i] + at * scale;
-      place /= output[axis];
-      tap /= window[axis];
-      scale *= input[axis];
-    }
-  }
-  return positions;
 }
 
 // [N, C, ...] as [N, groups, ..., C / groups].
@@ -238,6 +206,10 @@ Kind kind_of(const Descriptor &operation) {
   switch (operation.type) {
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
       return {convolve, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y};
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
+      return {convolve_back_to_data, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX};
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
+      return {convolve_back_to_filter, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW};
     case CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR: return {resample, CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC};
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return {pointwise, CUDNN_ATTR_OPERATION_POINTWISE_YDESC};
     case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return {multiply, CUDNN_ATTR_OPERATION_MATMUL_CDESC};
@@ -272,6 +244,26 @@ bool suits_attention(const Descriptor &descriptor) {
 }
 
 }  // namespace
+
+Sizes window_positions(const Sizes &input, const Sizes &output, const Sizes &window, const Sizes &strides,
+                       const Sizes &padding, const Sizes &dilations) {
+  const int64_t taps = product(window);
+  Sizes positions(product(output) * taps);
+  for (int64_t i = 0; i < static_cast<int64_t>(positions.size()); i++) {
+    int64_t place = i / taps;
+    int64_t tap = i % taps;
+    int64_t scale = 1;
+    for (size_t axis = input.size(); axis-- > 0 && positions[i] >= 0;) {
+      const int64_t at =
+          place % output[axis] * strides.at(axis) + tap % window[axis] * dilations.at(axis) - padding.at(axis);
+      positions[i] = at < 0 || at >= input[axis] ? -1 : positions[i] + at * scale;
+      place /= output[axis];
+      tap /= window[axis];
+      scale *= input[axis];
+    }
+  }
+  return positions;
+}
 
 Tensor tensor_of(const Descriptor &descriptor) {
   return {type_of(descriptor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE)), descriptor[CUDNN_ATTR_TENSOR_DIMENSIONS].integers,

@@ -38,7 +38,7 @@
   OP(product) OP(matmul) OP(linear) OP(gemm) OP(conv) \
   OP(max_pool) OP(average_pool) OP(global_max_pool) OP(global_average_pool) \
   /* resize, and more of product, conv and pool */ \
-  OP(resize) OP(resample) OP(einsum) OP(conv_transpose) OP(max_pool_indices) \
+  OP(resize) OP(resample) OP(einsum) OP(conv_transpose) OP(conv_weight_gradient) OP(max_pool_indices) \
   /* gradient */ \
   OP(gradient) \
   /* native, region */ \
@@ -55,7 +55,6 @@ static inline bool weft_op_may_multiply(const weft_op_def_t *op) {
                                                  &weft_op_linear,
                                                  &weft_op_gemm,
                                                  &weft_op_einsum,
-                                                 &weft_op_conv_transpose,
                                                  &weft_op_multi_head_attention,
                                                  &weft_op_packed_attention,
                                                  &weft_op_gradient,
@@ -70,6 +69,11 @@ static inline bool weft_op_may_multiply(const weft_op_def_t *op) {
 
 // What a `concat` of a laid-out graph becomes when its inputs already lie in its output. It is no step.
 extern const weft_op_def_t weft_op_joined;
+
+// "count" instances of one element-wise formula, each with a shape of its own, in a laid-out graph. They divide its
+// outputs, which are row-major, and its region's nodes evenly and in order. "reads" lists each one's inputs in turn,
+// and the first has the first inputs. Where one of those is watched, so is its like in every instance.
+extern const weft_op_def_t weft_op_bundle;
 
 // Hands its input to the host. The address in its payload is of a weft_probe_t.
 extern const weft_op_def_t weft_op_probe;

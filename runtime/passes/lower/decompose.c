@@ -27,3 +27,13 @@ static bool decompose_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) 
 
 const weft_pass_t weft_pass_decompose = {
     .concerns = has_expansion, .analyze = decompose_analyze, .rule = decompose_rule};
+
+static bool is_kept_by_some(const weft_ir_node_t *node) {
+  return node->op->traits & WEFT_OP_KEPT_BY_SOME;
+}
+
+static bool decompose_early_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
+  return is_kept_by_some(node) && decompose_rule(rewrite, node);
+}
+
+const weft_pass_t weft_pass_decompose_early = {.concerns = is_kept_by_some, .rule = decompose_early_rule};

@@ -49,7 +49,7 @@ static weft_ir_value_t *sizes_of(weft_graph_t *graph, const weft_ir_node_t *node
 }
 
 static void require(weft_graph_t *graph, state_t *state, weft_ir_value_t *truths) {
-  if (truths->type.rank > 0)
+  if (weft_type_count(&truths->type) > 1)
     truths = weft_build_reduce(graph, &weft_op_reduce_min, truths, WEFT_BIT(truths->type.rank) - 1);
   truths = weft_build_reshape(graph, truths, &(weft_type_t){.dtype = WEFT_BOOL});
   state->is_sound = state->is_sound ? WEFT_BUILD(graph, and, state->is_sound, truths) : truths;

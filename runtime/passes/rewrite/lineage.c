@@ -30,15 +30,20 @@ static int compare_ids(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
+uint32_t weft_origins_settle(weft_node_t *ids, size_t count) {
+  if (count) qsort(ids, count, sizeof *ids, compare_ids);
+  uint32_t kept = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (!kept || ids[i] != ids[kept - 1]) ids[kept++] = ids[i];
+  }
+  return kept;
+}
+
 static void hand_down_origins(weft_rewrite_t *rewrite, size_t first_new) {
   weft_graph_t *graph = rewrite->graph;
   weft_node_t *ids = rewrite->origins.items;
   if (!ids) return;
-  qsort(ids, rewrite->origins.count, sizeof *ids, compare_ids);
-  uint32_t count = 0;
-  for (size_t i = 0; i < rewrite->origins.count; i++) {
-    if (!count || ids[i] != ids[count - 1]) ids[count++] = ids[i];
-  }
+  uint32_t count = weft_origins_settle(ids, rewrite->origins.count);
   const weft_node_t *origins = weft_pool_copy(&graph->pool, ids, count, sizeof *ids);
   for (size_t i = first_new; origins && i < graph->nodes.count; i++) {
     graph->nodes.items[i]->lineage.origins = origins;
@@ -115,6 +120,8 @@ void weft_lineage_hand_down(weft_rewrite_t *rewrite, size_t first_new) {
   rewrite->spans[rewrite->node->id] = (weft_span_t){(uint32_t)first_new, (uint32_t)graph->nodes.count};
   heritage.blame = graph->lineage.blame;
   translate_edges(rewrite, &heritage);
+  // An update is pinned by its op. What a rule adds to compute its next value, such as a guard, is free to fuse.
+  if (rewrite->node->op == &weft_op_update_state && !heritage.after_count) heritage.is_pinned = false;
   for (size_t i = first_new; i < graph->nodes.count; i++) {
     if (runs_at_launch(graph->nodes.items[i])) graph->nodes.items[i]->lineage = heritage;
   }

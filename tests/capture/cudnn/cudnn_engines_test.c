@@ -25,6 +25,22 @@ static const char hopper[] =
     "\"reservedSharedMemoryPerBlock\":1024,\"maxSharedMemoryPerSM\":233472,\"l2CacheSize\":52428800,"
     "\"totalGlobalMem\":150323855360,\"smClockRateKHz\":1980000,\"memClockRateKHz\":3201000}";
 
+enum { MOST_ENGINES = 128 };
+
+static weft_status_t count_if_deterministic(weft_cudnn_graph_t *graph, weft_cudnn_t configuration, int64_t *count) {
+  weft_cudnn_t engine = weft_cudnn_create(graph, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
+  int64_t found = 0;
+  WEFT_TRY_CUDNN(cudnnBackendGetAttribute(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
+                                          &found, &engine));
+  WEFT_TRY_CUDNN(cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                                          WEFT_COUNT(notes), &found, notes));
+  bool is_deterministic = true;
+  for (int64_t i = 0; i < found; i++) is_deterministic &= notes[i] != CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+  *count += is_deterministic;
+  return WEFT_OK;
+}
+
 static weft_status_t count_engines(weft_cudnn_graph_t *graph, int64_t *out_count) {
   weft_cudnn_t device = weft_cudnn_create(graph, CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
   WEFT_CUDNN_SET(graph, device, DEVICEPROP_JSON_REPRESENTATION, CHAR, sizeof hopper, hopper);
@@ -36,10 +52,15 @@ static weft_status_t count_engines(weft_cudnn_graph_t *graph, int64_t *out_count
   WEFT_CUDNN_LINK(graph, heuristic, ENGINEHEUR_DEVICEPROP, weft_cudnn_finish(graph, device));
   WEFT_CUDNN_SET(graph, heuristic, ENGINEHEUR_MODE, HEUR_MODE, 1, &(cudnnBackendHeurMode_t){CUDNN_HEUR_MODE_A});
   weft_cudnn_finish(graph, heuristic);
-  weft_cudnn_t configuration = weft_cudnn_create(graph, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  weft_cudnn_t configurations[MOST_ENGINES];
+  for (int i = 0; i < MOST_ENGINES; i++)
+    configurations[i] = weft_cudnn_create(graph, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  int64_t listed = 0;
   WEFT_TRY(graph->status);
-  WEFT_TRY_CUDNN(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
-                                          out_count, &configuration));
+  WEFT_TRY_CUDNN(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                          MOST_ENGINES, &listed, configurations));
+  for (int64_t i = 0; i < WEFT_MIN(listed, MOST_ENGINES); i++)
+    WEFT_TRY(count_if_deterministic(graph, configurations[i], out_count));
   return WEFT_OK;
 }
 
@@ -83,6 +104,33 @@ TEST(cudnn_engines, precompiled) {
   expect_engines(
       "conv(f16[1,3,224,224], weight f16[64,3,7,7], weight f16[64], pads=[3,3,3,3], strides=[2,2], "
       "activation=relu)");
+}
+
+TEST(cudnn_engines, go_back_through_convolutions) {
+  expect_engines(
+      "conv_transpose(f32[8,128,28,28], f32[128,64,3,3], strides=[2,2], pads=[1,1,1,1], output_padding=[1,1])");
+  expect_engines("conv_transpose(f32[8,96,56,56], f32[96,1,3,3], pads=[1,1,1,1], group=96)");
+  expect_engines("conv_transpose(f32[8,24,56,56], f32[24,96,1,1])");
+  expect_engines(
+      "conv_weight_gradient(f32[8,3,224,224], f32[8,32,112,112], kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1])");
+  expect_engines(
+      "conv_weight_gradient(f32[8,96,56,56], f32[8,96,56,56], kernel_shape=[3,3], pads=[1,1,1,1], group=96)");
+  expect_engines(
+      "conv_weight_gradient(f32[8,128,14,14], f32[8,128,7,7], kernel_shape=[3,3], strides=[2,2], pads=[0,0,1,1], "
+      "group=4)");
+  expect_engines("conv_weight_gradient(f32[8,96,56,56], f32[8,24,56,56], kernel_shape=[1,1])");
+  expect_engines(
+      "conv_transpose(f16[8,128,28,28], f16[128,64,3,3], strides=[2,2], pads=[1,1,1,1], output_padding=[1,1])");
+  expect_engines("conv_transpose(f16[8,96,56,56], f16[96,1,3,3], pads=[1,1,1,1], group=96)");
+  expect_engines("conv_transpose(f16[8,24,56,56], f16[24,96,1,1])");
+  expect_engines(
+      "conv_weight_gradient(f16[8,3,224,224], f16[8,32,112,112], kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1])");
+  expect_engines(
+      "conv_weight_gradient(f16[8,96,56,56], f16[8,96,56,56], kernel_shape=[3,3], pads=[1,1,1,1], group=96)");
+  expect_engines(
+      "conv_weight_gradient(f16[8,128,14,14], f16[8,128,7,7], kernel_shape=[3,3], strides=[2,2], pads=[0,0,1,1], "
+      "group=4)");
+  expect_engines("conv_weight_gradient(f16[8,96,56,56], f16[8,24,56,56], kernel_shape=[1,1])");
 }
 
 static weft_value_t layer(weft_graph_t *graph, weft_value_t x, int64_t filters, int64_t window) {

@@ -382,7 +382,7 @@ TEST(state, an_optimiser_of_many_parameters_copies_none) {
   weft_plan_t *plan = test_plan(graph, TEST_DEFAULTS);
   weft_graph_destroy(graph);
   ASSERT(plan);
-  EXPECT_EQ(plan->info.step_count, 1 + 4 * LAYERS);
+  EXPECT_EQ(plan->info.step_count, 1 + 2 * LAYERS + (WEFT_HAS_CUDA ? 1 : 2 * LAYERS));  // A GPU bundles the updates.
   weft_plan_destroy(plan);
 }
 
