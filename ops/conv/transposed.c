@@ -138,15 +138,14 @@ static run_t run_from(const weft_window_axis_t *axis, int64_t phase) {
 static int64_t source_tap(const phases_t *phases, int64_t phase, int64_t tap) {
   int64_t source = 0;
   int64_t scale = 1;
-  for (int32_t i = phases->rank - 1; i >= 0; i--) {
+  for (int32_t i = phases->rank; i-- > 0;) {
     const weft_window_axis_t *axis = &phases->axes[i];
     const run_t *run = &phases->runs[i];
-    int64_t taps = WEFT_MAX(run->taps, 1);
-    int64_t back = run->farthest - tap % taps * phases->gaps[i];
+    int64_t back = run->farthest - tap % run->taps * phases->gaps[i];
     source += (back * axis->stride + run->first + phase % run->count) / axis->dilation * scale;
     scale *= axis->taps;
     phase /= run->count;
-    tap /= taps;
+    tap /= run->taps;
   }
   return source;
 }
