@@ -23,6 +23,14 @@ __device__ __forceinline__ void enter(const Kernel &kernel, long) {
   kernel.run();
 }
 
+// Has addresses and indices worked out by this point, which is the end of `fetch`. Left to itself, the assembler moves
+// the wait ahead of all arithmetic. It keeps a prefetch in its place, and this one, which hardly ever runs and is
+// harmless when it does, depends on every value. The address must not be a constant, on which NVRTC crashes.
+template <class... Values>
+__device__ __forceinline__ void settle(const void *address, Values... values) {
+  if (((u32)(u64)address ^ ... ^ (u32)(u64)values) == 0x9e3779b9U) prefetch_to_l2(address);
+}
+
 // Matches weft_kernel_divisor(). `split` gives the remainder of a number that is not negative, and leaves the quotient.
 struct divisor {
   i64 value;
@@ -60,7 +68,7 @@ struct loop {
     i64 of[COUNT];
   };
 
-  // It reads no memory, so it belongs in `fetch`. A position past the end is harmless, but its offsets mean nothing.
+  // A position past the end is harmless, but its offsets mean nothing.
   __device__ __forceinline__ offsets locate(i64 position) const {
     typedef typename either<(RANK < 0), u64, u32>::type wrapping;
     wrapping sums[COUNT] = {};

@@ -16,6 +16,21 @@ __device__ __forceinline__ void prefetch_to_l2(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// Hides where a value came from, so that the compiler keeps it and does not work it out again later.
+__device__ __forceinline__ void conceal(unsigned &value) {
+  asm volatile("" : "+r"(value));
+}
+
+// Unlike in fmax, a NaN wins.
+__device__ __forceinline__ float larger_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return b > a || b != b ? b : a;
+#endif
+}
+
 __device__ __forceinline__ float f16_bits_to_float(unsigned short bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

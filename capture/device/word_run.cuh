@@ -23,6 +23,20 @@ struct word_run {
     }
   }
 
+  // The same, with copies of `fill` for zeros.
+  __device__ __forceinline__ void load(const T *address, bool is_inside, T fill) {
+    static_assert(LOADS == 1);
+#pragma unroll
+    for (int i = 0; i < WORDS; i++) {
+      if constexpr (IS_PAIRED) {
+        parts[0].items[i] = fill.bits * 0x10001U;
+      } else {
+        parts[0].items[i] = fill;
+      }
+    }
+    if (is_inside) parts[0] = *(const pack<word, WORDS> *)address;
+  }
+
   __device__ __forceinline__ T stored(int i) const {
     if constexpr (IS_PAIRED) {
       return T{(u16)(parts[0].items[i / 2] >> i % 2 * 16)};

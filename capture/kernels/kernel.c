@@ -152,3 +152,12 @@ void weft_loop_take_runs(weft_loop_t *loop, int64_t width) {
   loop->dims[loop->rank - 1] /= width;
   for (int32_t i = 0; i < loop->count; i++) loop->strides[loop->rank - 1][i] *= width;
 }
+
+bool weft_has_short_offsets(const weft_ir_node_t *node) {
+  enum { MOST_STORAGE = 1 << 30 };
+  for (uint32_t i = 0; i < weft_operand_count(node); i++) {
+    const weft_ir_value_t *value = weft_operand(node, i);
+    if (value && weft_type_count(&value->view->base->type) > MOST_STORAGE) return false;
+  }
+  return true;
+}

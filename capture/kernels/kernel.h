@@ -85,6 +85,9 @@ int64_t weft_loop_run_width(const weft_loop_t *loop, const int64_t *offsets, uin
 // Makes each position of the loop such a run.
 void weft_loop_take_runs(weft_loop_t *loop, int64_t width);
 
+// An int holds the offset of any element of the node's operands, with room for places that lie a tile beyond the edge.
+bool weft_has_short_offsets(const weft_ir_node_t *node);
+
 // The widest load or store.
 enum { WEFT_RUN_BYTES = 16 };
 

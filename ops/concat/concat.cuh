@@ -23,8 +23,10 @@ struct concat {
   __device__ __forceinline__ move fetch() const {
     const auto &part = parts[blockIdx.y];
     auto at = part.space.locate(team<1>::item());
-    return {(moved *)(part.output + at.of[0]), (const moved *)(part.input + at.of[1]),
-            team<1>::item() < part.space.size};
+    move own = {(moved *)(part.output + at.of[0]), (const moved *)(part.input + at.of[1]),
+                team<1>::item() < part.space.size};
+    settle(own.from, own.to);
+    return own;
   }
 
   __device__ __forceinline__ void run(const move &own) const {

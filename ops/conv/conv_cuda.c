@@ -108,12 +108,13 @@ static bool direct_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_kernel_input(kernel, 1);
   weft_kernel_output(kernel, 0);
   weft_epilogue_add_arguments(kernel);
-  weft_window_add_arguments(kernel, &window);
+  const char *index = weft_window_add_arguments(kernel, &window, 1);
   weft_kernel_integers(kernel, weight.strides, weight.type.rank);
   weft_kernel_integers(kernel, residual.strides, residual.type.rank);
   weft_kernel_integer(kernel, weight.type.dims[1]);
-  weft_kernel_integer(kernel, weight.type.dims[0] / weft_attribute_int(node->attributes, "group", 1));
-  return weft_kernel_instantiate(kernel, "ops/conv/conv.cuh", "conv<%s, activation>", weft_operand_dtype(node, 0));
+  weft_kernel_divisor(kernel, weight.type.dims[0] / weft_attribute_int(node->attributes, "group", 1));
+  return weft_kernel_instantiate(kernel, "ops/conv/conv.cuh", "conv<%s, activation, %s>", weft_operand_dtype(node, 0),
+                                 index);
 }
 
 const weft_lowering_t weft_conv_generated = {WEFT_CUDA_KERNEL(direct_kernel), .fit = direct_fit};

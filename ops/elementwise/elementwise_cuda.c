@@ -1,12 +1,13 @@
 // Writes the source of one kernel for an element-wise node or a chain of them.
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "capture/kernels/kernel.h"
 #include "ops/cuda.h"
 #include "ops/elementwise/elementwise.h"
 
-enum { PACK = 4 };
+enum { PACK = 4, TILE_SIDE = 32, TILE_THREADS = 256 };
 
 static const char *wide_name(weft_dtype_t dtype) {
   return weft_dtype_name(weft_dtype_widened(dtype));
@@ -21,17 +22,48 @@ void weft_row_define(weft_kernel_t *kernel, const char *name, const weft_op_def_
                    name, wide_name(dtype), ((const weft_row_t *)op->row)->expressions[!weft_dtype_is_float(dtype)]);
 }
 
-// A thread takes PACK neighbours if every operand either stands still along them or holds them, aligned, in a row.
-static bool can_pack(const weft_loop_t *loop, const weft_layout_t *layouts) {
+// Adds the member `space` as the device's `in_runs`. Only whole packs are taken, so that sizes make few kernels.
+static void divide_into_runs(weft_kernel_t *kernel, weft_loop_t *loop, const int64_t *offsets) {
+  int width = weft_loop_run_width(loop, offsets, ~WEFT_BIT(0), PACK) == PACK ? PACK : 1;
+  uint32_t standing = 0;
+  for (int32_t i = 0; width > 1 && i < loop->count; i++) standing |= loop->strides[loop->rank - 1][i] ? 0 : WEFT_BIT(i);
+  weft_loop_take_runs(loop, width);
+  weft_text_append(&kernel->source, "  in_runs<%d, %d, %d, %u> space;\n", weft_kernel_loop(kernel, loop, 1),
+                   loop->count, width, standing);
+  weft_kernel_spread(kernel, weft_loop_size(loop), 1);
+}
+
+// The inputs that lie along `axis`, and not along the innermost one as the output does. None if either axis is so short
+// that a warp covers whole lines of it anyway.
+static uint32_t turned_inputs(const weft_loop_t *loop, int32_t axis) {
+  enum { SHORTEST_SIDE = 8 };
   int32_t inner = loop->rank - 1;
-  if (inner < 0 || loop->dims[inner] % PACK) return false;
-  for (int32_t i = 0; i < loop->count; i++) {
-    if (!loop->strides[inner][i]) continue;
-    if (loop->strides[inner][i] != 1 || layouts[i].offset % PACK) return false;
-    for (int32_t axis = 0; axis < inner; axis++) {
-      if (loop->strides[axis][i] % PACK) return false;
-    }
+  if (WEFT_MIN(loop->dims[axis], loop->dims[inner]) < SHORTEST_SIDE) return 0;
+  uint32_t turned = 0;
+  for (int32_t i = 1; i < loop->count; i++) {
+    if (llabs(loop->strides[axis][i]) == 1 && llabs(loop->strides[inner][i]) >= SHORTEST_SIDE) turned |= WEFT_BIT(i);
   }
+  return turned;
+}
+
+// Adds the member `space` as the device's `in_tiles`, if an input needs turning.
+static bool divide_into_tiles(weft_kernel_t *kernel, const weft_loop_t *loop) {
+  int32_t sides[] = {loop->rank - 2, loop->rank - 1};  // The axes of the rows and of the columns.
+  while (sides[0] >= 0 && !turned_inputs(loop, sides[0])) sides[0]--;
+  if (sides[0] < 0 || loop->count + 2 > WEFT_MAX_OPERANDS) return false;
+  weft_loop_t corners = *loop;
+  corners.count += 2;
+  for (int side = 0; side < 2; side++) {
+    int32_t axis = sides[side];
+    corners.dims[axis] = (loop->dims[axis] + TILE_SIDE - 1) / TILE_SIDE;
+    corners.strides[axis][loop->count + side] = 1;
+    for (int32_t i = 0; i < corners.count; i++) corners.strides[axis][i] *= TILE_SIDE;
+  }
+  weft_text_append(&kernel->source, "  in_tiles<%d, %d, %u> space;\n", weft_kernel_loop(kernel, &corners, 1),
+                   loop->count, turned_inputs(loop, sides[0]));
+  for (int side = 0; side < 2; side++) weft_kernel_integer(kernel, loop->dims[sides[side]]);
+  for (int side = 0; side < 2; side++) weft_kernel_integers(kernel, loop->strides[sides[side]], loop->count);
+  weft_kernel_spread(kernel, weft_loop_size(&corners), TILE_THREADS);
   return true;
 }
 
@@ -71,43 +103,59 @@ static const char *watcher(const weft_ir_node_t *node, uint32_t operand) {
   return node->watched & WEFT_BIT(operand) ? "alarm" : "";
 }
 
-static void write_run(weft_text_t *source, const body_t *body, const int64_t *inner_strides, int width) {
+static void write_fetch(weft_text_t *source, const weft_ir_node_t *node) {
+  weft_text_append(source, "  struct place {\n    decltype(space)::share share;\n    decltype(map::output) output;\n");
+  for (uint32_t i = 0; i < node->input_count; i++)
+    weft_text_append(source, "    decltype(map::input%u) input%u;\n", i, i);
+  weft_text_append(source,
+                   "  };\n"
+                   "  __device__ __forceinline__ place fetch() const {\n"
+                   "    place own;\n"
+                   "    auto at = space.locate(own.share);\n"
+                   "    settle(own.output = output + at.of[0]");
+  for (uint32_t i = 0; i < node->input_count; i++)
+    weft_text_append(source, ", own.input%u = input%u + at.of[%u]", i, i, i + 1);
+  weft_text_append(source, ");\n    return own;\n  }\n");
+}
+
+static void write_run(weft_text_t *source, const body_t *body) {
   const weft_ir_node_t *node = body->node;
   const char *result = weft_operand_dtype(node, node->input_count);
   weft_text_append(source,
-                   "  __device__ void run() const {\n"
-                   "    if (team<1>::item() >= space.size) return;\n"
-                   "    auto at = space.locate(team<1>::item());\n");
-  for (uint32_t i = 0; i < node->input_count; i++) {
-    weft_text_append(source, "    auto x%u = *(const pack<%s, %d> *)(input%u + at.of[%u]);\n", i,
-                     weft_operand_dtype(node, i), inner_strides[i + 1] ? width : 1, i, i + 1);
-  }
-  weft_text_append(source, "    pack<%s, %d> y;\n#pragma unroll\n    for (int i = 0; i < %d; i++) {\n", result, width,
-                   width);
+                   "  __device__ __forceinline__ void run(const place &own) const {\n"
+                   "    if (space.is_idle(own.share)) return;\n");
+  for (uint32_t i = 0; i < node->input_count; i++)
+    weft_text_append(source, "    auto x%u = space.load<%u>(own.input%u, own.share);\n", i, i + 1, i);
+  for (uint32_t i = 0; i < node->input_count; i++) weft_text_append(source, "    space.arrange<%u>(x%u);\n", i + 1, i);
+  weft_text_append(source,
+                   "    constexpr int WIDTH = decltype(space)::WIDTH;\n"
+                   "    pack<%s, WIDTH> y;\n"
+                   "#pragma unroll\n"
+                   "    for (int i = 0; i < WIDTH; i++) {\n"
+                   "      if (!space.holds(own.share, i)) continue;\n",
+                   result);
   for (uint32_t i = 0; i < node->input_count; i++) {
     uint32_t id = body->region ? body->region->inputs.items[i].value->id : i + 1;
-    weft_text_append(source, "      auto v%u = widen(%s(x%u.items[%s]));\n", id, watcher(node, i), i,
-                     width > 1 && inner_strides[i + 1] ? "i" : "0");
+    weft_text_append(source, "      auto v%u = widen(%s(x%u.items[i]));\n", id, watcher(node, i), i);
   }
   for (size_t i = 0; i < body->member_count; i++) write_member(source, body, i);
   weft_text_append(source,
                    "      y.items[i] = %s(convert<%s>(v0));\n"
                    "    }\n"
-                   "    *(pack<%s, %d> *)(output + at.of[0]) = y;\n"
+                   "    space.store(own.output, own.share, y);\n"
                    "  }\n",
-                   watcher(node, node->input_count), result, result, width);
+                   watcher(node, node->input_count), result);
 }
 
 static bool elementwise_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   body_t body = {node, node->regions[0], node->regions[0] ? node->regions[0]->nodes.count : 1};
   weft_layout_t layouts[WEFT_MAX_OPERANDS] = {*weft_output_layout(node)};
-  for (uint32_t i = 0; i < node->input_count; i++)
+  int64_t offsets[WEFT_MAX_OPERANDS] = {layouts[0].offset};
+  for (uint32_t i = 0; i < node->input_count; i++) {
     layouts[i + 1] = weft_layout_broadcast(weft_operand_layout(node, i), &layouts[0].type);
+    offsets[i + 1] = layouts[i + 1].offset;
+  }
   weft_loop_t loop = weft_loop_over(layouts, (int32_t)node->input_count + 1);
-  int32_t inner = WEFT_MAX(loop.rank - 1, 0);
-  int width = can_pack(&loop, layouts) ? PACK : 1;
-  loop.dims[inner] /= width;
-  for (int32_t i = 0; i < loop.count; i++) loop.strides[inner][i] *= width;
 
   for (size_t i = 0; i < body.member_count; i++) {
     const weft_ir_node_t *member = member_at(&body, i);
@@ -121,14 +169,14 @@ static bool elementwise_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel
     weft_text_append(&kernel->source, "  const %s *input%u;\n", weft_operand_dtype(node, i), i);
     weft_kernel_input(kernel, i);
   }
-  weft_text_append(&kernel->source, "  loop<%d, %d> space;\n", weft_kernel_loop(kernel, &loop, 1), loop.count);
+  if (!divide_into_tiles(kernel, &loop)) divide_into_runs(kernel, &loop, offsets);
   if (node->watched) {
     weft_text_append(&kernel->source, "  overflow_alarm alarm;\n");
     weft_kernel_alarm(kernel);
   }
-  write_run(&kernel->source, &body, loop.strides[inner], width);
+  write_fetch(&kernel->source, node);
+  write_run(&kernel->source, &body);
   weft_text_append(&kernel->source, "};\n");
-  weft_kernel_spread(kernel, weft_loop_size(&loop), 1);
   return weft_kernel_instantiate(kernel, "ops/elementwise/elementwise.cuh", "map");
 }
 

@@ -61,9 +61,14 @@ struct finishing {
   epilogue<T, Activation> finish;
   loop<RANK, 3> space;  // Over the output, the residual or the pairs, and the channel.
 
-  __device__ void run() const {
-    if (team<1>::item() >= space.size) return;
+  __device__ __forceinline__ auto fetch() const {
     auto at = space.locate(team<1>::item());
+    settle(output, at.of[0], at.of[1], at.of[2]);
+    return at;
+  }
+
+  __device__ __forceinline__ void run(const typename loop<RANK, 3>::offsets &at) const {
+    if (team<1>::item() >= space.size) return;
     auto *place = (pack<result, WIDTH> *)(output + at.of[0]);
     pack<result, WIDTH> values;
     if constexpr (!Activation::is_gated) values = *place;

@@ -25,7 +25,9 @@ struct gather {
 
   __device__ __forceinline__ move fetch() const {
     auto at = space.locate(team<1>::item());
-    return {(moved *)(output + at.of[0]), data + at.of[1], indices + at.of[2], team<1>::item() < space.size};
+    move own = {(moved *)(output + at.of[0]), data + at.of[1], indices + at.of[2], team<1>::item() < space.size};
+    settle(own.tuple, own.from, own.to);
+    return own;
   }
 
   __device__ __forceinline__ void run(const move &own) const {

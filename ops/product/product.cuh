@@ -18,9 +18,14 @@ struct product {
     return sum;
   }
 
-  __device__ void run() const {
-    if (team<1>::item() >= space.size) return;
+  __device__ __forceinline__ auto fetch() const {
     auto at = space.locate(team<1>::item());
+    settle(a, at.of[0], at.of[1]);
+    return at;
+  }
+
+  __device__ __forceinline__ void run(const typename loop<RANK, 5>::offsets &at) const {
+    if (team<1>::item() >= space.size) return;
     auto terms = finish.load(at.of[4], at.of[2]);
     wide<T> sum = dot(a + at.of[0], b + at.of[1]);
     if constexpr (Activation::is_gated) {

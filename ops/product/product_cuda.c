@@ -55,7 +55,8 @@ bool weft_product_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, con
   const int64_t *strides = &layout->strides[rank - 2];
   bool by_rows = (dims[1] == 1 || strides[1] == 1) && (dims[0] == 1 || strides[0] >= dims[1]);
   bool by_columns = (dims[0] == 1 || strides[0] == 1) && (dims[1] == 1 || strides[1] >= dims[0]);
-  // Tensor cores read weights along the summed axis, and it costs a launch nothing to have them so.
-  if (operand == 1 && node->inputs[1]->constant && weft_dtype_is_half(layout->type.dtype)) by_rows = false;
+  // Tensor cores and the matrix-vector kernel read weights along the summed axis, and it costs a launch nothing to have
+  // them so. The row count has no say, so that all plans share one copy.
+  if (operand == 1 && node->inputs[1]->constant && weft_dtype_is_float(layout->type.dtype)) by_rows = false;
   return batch.rank <= 1 && (by_rows || (by_columns && operand < 2));
 }

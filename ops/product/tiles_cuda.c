@@ -67,16 +67,6 @@ uint32_t weft_tiles_variants(const weft_tiling_t *tiling) {
   return choose_tiles(tiling, chosen);
 }
 
-// The kernel's offsets are ints, and it works some out for places that lie a tile beyond the edge.
-static bool has_short_offsets(const weft_ir_node_t *node) {
-  enum { MOST_STORAGE = 1 << 30 };
-  for (uint32_t i = 0; i < weft_operand_count(node); i++) {
-    const weft_ir_value_t *value = weft_operand(node, i);
-    if (value && weft_type_count(&value->view->base->type) > MOST_STORAGE) return false;
-  }
-  return true;
-}
-
 bool weft_tiles_fit(const weft_ir_node_t *node, const weft_product_t *product) {
   enum { LONGEST_LINE = 1 << 22 };
   bool has_chunks = product->k > 0 && product->k % (CHUNK_BYTES / ELEMENT_BYTES) == 0 &&
@@ -85,7 +75,7 @@ bool weft_tiles_fit(const weft_ir_node_t *node, const weft_product_t *product) {
                     product->row_strides[WEFT_PRODUCT_B] == 1;
   bool is_in_range = product->batch.rank <= 1 && weft_loop_size(&product->batch) <= MOST_BATCHES &&
                      product->row_strides[WEFT_PRODUCT_A] <= LONGEST_LINE &&
-                     product->column_strides[WEFT_PRODUCT_B] <= LONGEST_LINE && has_short_offsets(node);
+                     product->column_strides[WEFT_PRODUCT_B] <= LONGEST_LINE && weft_has_short_offsets(node);
   return weft_dtype_is_half(node->inputs[0]->type.dtype) && weft_input_is_settled(node, 1) && has_chunks &&
          is_in_range && product->column_strides[WEFT_PRODUCT_OUTPUT] == 1;
 }

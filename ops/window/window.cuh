@@ -1,58 +1,67 @@
-// A sliding window with a thread for each output element, channels innermost. Matches weft_window_add_arguments().
+// A sliding window with a thread for each WIDTH channels of an output pixel. Matches weft_window_add_arguments(), which
+// gives Index: u32 or u64. Coordinates and offsets wrap in the padding, where they are not used.
 #pragma once
 
 #include "capture/device/kernel.cuh"
 
+template <class Index, int WIDTH>
 struct window {
+  typedef typename either<is_same<Index, u32>, int, i64>::type signed_index;
+
   struct {
-    i64 input, output, taps, stride, dilation, before, after;
+    divisor output;
+    i64 input, taps, stride, dilation, before, padded;
   } axes[3];
   i64 input_strides[5], output_strides[5];
-  i64 channels, size;  // Of the output.
+  divisor runs;  // Threads for a pixel.
+  i64 size;      // Threads in all.
 
   struct place {
-    i64 image, channel, at[3];
+    Index image, channel, at[3];
 
-    __device__ __forceinline__ i64 offset(const i64 *strides) const {
-      return image * strides[0] + channel * strides[1] + at[0] * strides[2] + at[1] * strides[3] + at[2] * strides[4];
+    __device__ __forceinline__ signed_index offset(const i64 *strides) const {
+      Index sum = image * (Index)strides[0] + channel * (Index)strides[1];
+#pragma unroll
+      for (int a = 0; a < 3; a++) sum += at[a] * (Index)strides[2 + a];
+      return (signed_index)sum;
     }
   };
 
-  __device__ __forceinline__ place locate(u64 position) const {
+  // This thread's place in the output.
+  __device__ __forceinline__ place locate() const {
+    signed_index position = (signed_index)team<1>::item();
     place here;
-    here.channel = position % channels;
-    position /= channels;
+    here.channel = (Index)runs.split(position) * WIDTH;
 #pragma unroll
-    for (int a = 2; a >= 0; a--) {
-      here.at[a] = position % axes[a].output;
-      position /= axes[a].output;
-    }
+    for (int a = 2; a >= 0; a--) here.at[a] = axes[a].output.split(position);
     here.image = position;
     return here;
   }
 
-  // The place in the input that a tap reads.
-  __device__ __forceinline__ place source(place here, const int *tap) const {
+  // The place in the input that the first tap reads.
+  __device__ __forceinline__ place corner_of(place here) const {
 #pragma unroll
-    for (int a = 0; a < 3; a++) here.at[a] = here.at[a] * axes[a].stride + tap[a] * axes[a].dilation - axes[a].before;
+    for (int a = 0; a < 3; a++) here.at[a] = here.at[a] * (Index)axes[a].stride - (Index)axes[a].before;
     return here;
   }
 
-  // Calls visit(is_inside, offset, tap) for each tap that falls on the input or its padding. The offset is within a
-  // channel of the input, and `tap` has one index for each axis.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_tap(const place &here, Visit visit) const {
-    int tap[3];
-    auto reach = [&](int a) { return here.at[a] * axes[a].stride + tap[a] * axes[a].dilation - axes[a].before; };
-    auto goes_on = [&](int a) { return tap[a] < axes[a].taps && reach(a) < axes[a].input + axes[a].after; };
-    auto is_inside = [&](int a) { return (u64)reach(a) < (u64)axes[a].input; };
-    for (tap[0] = 0; goes_on(0); tap[0]++) {
-      for (tap[1] = 0; goes_on(1); tap[1]++) {
-        for (tap[2] = 0; goes_on(2); tap[2]++) {
-          visit(is_inside(0) && is_inside(1) && is_inside(2),
-                reach(0) * input_strides[2] + reach(1) * input_strides[3] + reach(2) * input_strides[4], tap);
-        }
-      }
-    }
+  // Along axis `a`, where a tap falls; and whether that is on the input, or else at least on its padding.
+  __device__ __forceinline__ Index reach(const place &corner, int a, Index tap) const {
+    return corner.at[a] + tap * (Index)axes[a].dilation;
+  }
+
+  __device__ __forceinline__ bool is_inside(const place &corner, int a, Index tap) const {
+    return reach(corner, a, tap) < (Index)axes[a].input;
+  }
+
+  __device__ __forceinline__ bool is_covered(const place &corner, int a, Index tap) const {
+    return reach(corner, a, tap) + (Index)axes[a].before < (Index)axes[a].padded;
+  }
+
+  // The offset of a tap, given that of the corner by the same strides.
+  __device__ __forceinline__ signed_index offset_of(Index origin, const Index (&tap)[3], const i64 *strides) const {
+#pragma unroll
+    for (int a = 0; a < 3; a++) origin += tap[a] * ((Index)axes[a].dilation * (Index)strides[2 + a]);
+    return (signed_index)origin;
   }
 };

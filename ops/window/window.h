@@ -67,8 +67,12 @@ weft_order_t weft_window_order(const weft_ir_node_t *node, uint32_t operand);
 // The layout rule's test. The input and the output may also be some of the channels of a wider tensor.
 bool weft_window_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
 
-// Adds the arguments of the device's `window`, for the node's first input and its output.
-void weft_window_add_arguments(weft_kernel_t *kernel, const weft_window_t *window);
+// The most channels, a power of two up to `most`, that lie in aligned runs in every pixel.
+int64_t weft_window_run_width(const weft_layout_t *layout, int64_t most);
+
+// Adds the arguments of the device's `window`, for the node's first input and its output, and launches a thread for
+// each `width` channels. Gives its Index.
+const char *weft_window_add_arguments(weft_kernel_t *kernel, const weft_window_t *window, int64_t width);
 
 // cuDNN takes two or three spatial axes. These are its view of a window, and of a channels-last operand.
 typedef struct weft_window_lists {

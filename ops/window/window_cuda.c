@@ -2,19 +2,31 @@
 #include "capture/kernels/kernel.h"
 #include "ops/window/window.h"
 
-void weft_window_add_arguments(weft_kernel_t *kernel, const weft_window_t *window) {
+int64_t weft_window_run_width(const weft_layout_t *layout, int64_t most) {
+  int64_t multiples = most | layout->offset | layout->type.dims[1];
+  for (int32_t axis = 0; axis < layout->type.rank; axis++) {
+    if (axis != 1 && layout->type.dims[axis] > 1) multiples |= layout->strides[axis];
+  }
+  return layout->strides[1] == 1 ? multiples & -multiples : 1;
+}
+
+const char *weft_window_add_arguments(weft_kernel_t *kernel, const weft_window_t *window, int64_t width) {
   for (const weft_window_axis_t *axis = window->axes; axis < window->axes + WEFT_WINDOW_AXES; axis++) {
-    const int64_t figures[] = {axis->input,    axis->output, axis->taps, axis->stride,
-                               axis->dilation, axis->before, axis->after};
+    const int64_t figures[] = {axis->input,    axis->taps,   axis->stride,
+                               axis->dilation, axis->before, axis->before + axis->input + axis->after};
+    weft_kernel_divisor(kernel, axis->output);
     weft_kernel_integers(kernel, figures, WEFT_COUNT(figures));
   }
   weft_layout_t input = weft_window_layout(weft_operand_layout(kernel->node, 0));
   weft_layout_t output = weft_window_layout(weft_output_layout(kernel->node));
   weft_kernel_integers(kernel, input.strides, input.type.rank);
   weft_kernel_integers(kernel, output.strides, output.type.rank);
-  weft_kernel_integer(kernel, output.type.dims[1]);
-  weft_kernel_integer(kernel, weft_type_count(&output.type));
-  weft_kernel_spread(kernel, weft_type_count(&output.type), 1);
+  weft_kernel_divisor(kernel, output.type.dims[1] / width);
+  weft_kernel_integer(kernel, weft_type_count(&output.type) / width);
+  // Small blocks, so that a small image still reaches every multiprocessor.
+  kernel->threads = 128;
+  kernel->blocks[0] = WEFT_MAX((weft_type_count(&output.type) / width + kernel->threads - 1) / kernel->threads, 1);
+  return weft_window_has_short_reach(window) && weft_has_short_offsets(kernel->node) ? "u32" : "u64";
 }
 
 weft_window_lists_t weft_window_lists(const weft_window_t *window, int32_t rank) {

@@ -49,6 +49,7 @@ enum {
   WEFT_WANTS_EDGE_CASTS = 1 << 1,
   WEFT_WANTS_PACKING = 1 << 2,
   WEFT_WANTS_BUNDLES = 1 << 3,
+  WEFT_WANTS_PADDED_CHANNELS = 1 << 4,
 };
 
 struct weft_target {

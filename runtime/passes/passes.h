@@ -9,7 +9,7 @@ extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft
     weft_pass_fold_batch_norm, weft_pass_fuse_residual_norm, weft_pass_fuse_epilogue, weft_pass_fuse_gates,
     weft_pass_fuse_edge_casts, weft_pass_fuse_siblings, weft_pass_widen_sums, weft_pass_precision,
     weft_pass_guard_updates, weft_pass_decompose, weft_pass_fuse_casts, weft_pass_fuse_chains, weft_pass_split_sums,
-    weft_pass_pack, weft_pass_layout;
+    weft_pass_pad_channels, weft_pass_pack, weft_pass_layout;
 
 extern const weft_pass_t weft_pass_decompose_early;
 

@@ -34,6 +34,7 @@ static const struct stage {
     {&weft_pass_decompose, false, 0},
     {&weft_pass_fuse_casts, true, 0},
     {&weft_pass_fuse_edge_casts, true, WEFT_WANTS_EDGE_CASTS},
+    {&weft_pass_pad_channels, true, WEFT_WANTS_PADDED_CHANNELS},
     {&weft_pass_fuse_chains, true, 0},
     {&weft_pass_split_sums, true, WEFT_WANTS_SPLIT_SUMS},
     {&weft_pass_pack, false, WEFT_WANTS_PACKING},

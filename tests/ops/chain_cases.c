@@ -30,6 +30,13 @@ static const op_case_t cases[] = {
   {"relu(expand(f32[4], [3,4]))"},
   {"relu(f32[]{-1})", "f32[]{0}"},
 
+  // Inputs that are turned in tiles: ragged edges, several of one type, and other axes around and between the two.
+  {"transpose(T[45,70])", .types = "u8 f16 f64"},
+  {"transpose(f32[2,33,3,9], perm=[0,3,2,1])"},
+  {"add(mul(transpose(f32[40,35]), transpose(f32[40,35])), add(f32[35,40], f32[35,1]))"},
+  {"where(transpose(bool[9,37]), transpose(slice(f16[9,40], [-1], [2], [1], [-1])), f16[9])"},
+  {"add(transpose(i32[33,8]), i32[2,8,33])"},
+
   {"relu(add(mul(T[4]{1 2 3 4}, literal T[]{2}), T[]{-5}))", "T[4]{0 0 1 3}", "f16 f32 i32"},
   {"where(less(f32[3]{1 5 2}, f32[]{3}), literal f32[]{-inf}, f32[3]{7 8 9})", "f32[3]{-inf 8 -inf}"},
   {"cast(cast(neg(f32[2]{2049 0.5}), to=f16), to=f32)", "f32[2]{-2048 -0.5}"},

@@ -21,6 +21,8 @@ static const op_case_t cases[] = {
    " activation=clip, low=0, high=6)"},
   {"conv(bf16[1,6,9,8], weight bf16[6,1,7,5], pads=[3,0,2,4], dilations=[1,2], group=6)"},
   {"conv(f32[3,6,50], weight f32[6,1,4], weight f32[6], pads=[3,0], group=6)"},
+  {"conv(f16[2,296,3,4], weight f16[296,1,3,3], weight f16[296], pads=[1,1,1,1], group=296)"},
+  {"conv(f32[1,1,2]{1 3}, f32[1,1,4097]{1 ..}, dilations=[1048576], auto_pad=SAME_UPPER)", "f32[1,1,2]{2049 6147}"},
   {"conv(f32[2,5,1,1], f32[3,5,1,1], f32[3])"},
   {"conv(transpose(f32[2,5,6,3], perm=[0,3,1,2]), slice(f32[5,3,1,1], [1], [5]), slice(f32[5], [1], [5]))"},
 

@@ -23,6 +23,18 @@ static const op_case_t cases[] = {
   {"average_pool(T[2,3,7,6], kernel_shape=[3,3], pads=[1,2,0,1], count_include_pad=1)", .types = "bf16 f32 f64"},
   {"average_pool(f16[2,3,7,6], kernel_shape=[3,2], strides=[2,2], pads=[0,1,1,0], ceil_mode=1)"},
   {"average_pool(f32[1,3,7,6], kernel_shape=[2,2], dilations=[2,3], pads=[1,1,1,1])"},
+
+  // Several channels a thread, windows of several patches, and a reach that needs 64 bits.
+  {"max_pool(T[2,16,7,6], kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1])", .types = FLOATS " i8 i16"},
+  {"max_pool(T[1,8,1]{-1 nan -3 -4 -5 -inf -7 -8}, kernel_shape=[2], pads=[0,1])", "T[1,8,1]{-1 nan -3 -4 -5 -inf -7 -8}", "f16 bf16"},
+  {"max_pool(f16[1,12,9,14], kernel_shape=[2,11], pads=[1,3,0,3])"},
+  {"max_pool(slice(transpose(f16[2,4,5,24], perm=[0,3,1,2]), [8], [24], [1]), kernel_shape=[2,2])"},
+  {"max_pool_indices(T[2,4,6,7], kernel_shape=[4,4], pads=[1,2,1,0])", .types = "f16 u8"},
+  {"average_pool(T[2,8,9,9], kernel_shape=[5,4], strides=[3,2], pads=[2,1,1,1], ceil_mode=1, count_include_pad=1)",
+   .types = "f16 f32"},
+  {"average_pool(f32[1,4,3,4,5], kernel_shape=[2,3,3], pads=[1,1,1,0,1,1])"},
+  {"max_pool(f32[1,1,2]{1 3}, kernel_shape=[4097], dilations=[1048576], auto_pad=SAME_UPPER)", "f32[1,1,2]{1 3}"},
+
   {"global_max_pool(f32[1,2,2,2]{1 ..})", "f32[1,2,1,1]{4 8}"},
   {"global_average_pool(f32[1,2,2,2]{1 ..})", "f32[1,2,1,1]{2.5 6.5}"},
   {"global_average_pool(f32[1,2]{1 2})", "f32[1,2]{1 2}"},

@@ -58,6 +58,7 @@ static const op_case_t cases[] = {
   {"product(bf16[7,259], weight bf16[259,5], weight bf16[5], bf16[7,5], activation=silu, residual_last=1)"},
   {"product(f32[3,264], weight f16[264,10], weight f16[10], activation=gelu, gated=1, to=f32)"},
   {"product(slice(f32[2,14], [2], [14], [1]), weight f16[12,1])"},
+  {"matmul(f32[2,260], weight f32[260,6])"},
   {"product(f32[3,2,520], transpose(f32[3,5,520], perm=[0,2,1]))"},
 
   {"matmul(f32[2,3], f32[2,3])", .error = "inner sizes differ: f32[2,3] x f32[2,3]"},

@@ -27,6 +27,12 @@ static const op_case_t cases[] = {
   {"conv(slice(transpose(f16[2,3,3,24], perm=[0,3,1,2]), [8], [24], [1]), weight f16[4,16,2,2])"},
   {"conv(bf16[2,8,3,4,5], weight bf16[6,8,2,3,1], pads=[1,0,1,0,2,0], activation=clip, low=-1, high=1)"},
 
+  // Few channels, which are padded.
+  {"conv(T[2,3,13,11], weight T[8,3,7,7], weight T[8], pads=[3,3,3,3], strides=[2,2])", .types = "f16 bf16"},
+  {"conv(cast(div(sub(f32[1,3,6,5], weight f32[3,1,1]), literal f32[]{0.5}), to=f16), weight f16[4,3,3,3])"},
+  {"conv(cast(u8[1,7,9], to=f16), weight f16[4,7,2])"},
+  {"conv(f16[1,2,2]{inf 1 2 3}, weight f16[1,2,1]{1 2})", "f16[1,1,2]{inf 7}"},
+
   {"product(f16[19,24], weight f16[24,16], weight f16[16], activation=silu, gated=1)"},
   {"product(f16[19,24], weight f16[24,14], weight f16[14], activation=gelu, gated=1, to=f32)"},
 };

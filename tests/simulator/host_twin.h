@@ -105,6 +105,8 @@ void weft_twin_misaligned(const weft_twin::SourceLocation *where) {
 // The twins of capture/device/primitives.cuh.
 inline void wait_for_producers() { weft_twin_wait(); }
 inline void prefetch_to_l2(const void *) {}
+inline void conceal(unsigned &) {}
+inline float larger_or_nan(float a, float b) { return b > a || b != b ? b : a; }
 inline float f16_bits_to_float(unsigned short bits) { return weft_twin::from_f16(bits); }
 inline unsigned short float_to_f16_bits(float value) { return weft_twin::to_f16(value); }
 inline unsigned short float_to_bf16_bits(float value) { return weft_twin::to_bf16(value); }
