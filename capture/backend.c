@@ -6,6 +6,7 @@
 #include "capture/driver/loader.h"
 #include "capture/gpu/gpu.h"
 #include "capture/launch/queue.h"
+#include "runtime/base/context.h"
 
 // Someone who asks for CUDA learns of any library that is missing, with or without a GPU. Anyone else needs only the
 // runtime to look for a GPU, and on a machine with no driver has no use for advice on installing it.
@@ -145,9 +146,19 @@ static weft_status_t cuda_select(void *device, weft_plan_t *plan) {
   return status;
 }
 
+static void report_no_bf16(void *device) {
+  weft_gpu_t *gpu = device;
+  if (atomic_exchange(&gpu->has_reported_no_bf16, true)) return;
+  weft_log(gpu->pool.context, WEFT_LOG_NOTICE,
+           "%s cannot multiply bf16, so products, convolutions and attention run in float32, with weights of twice the "
+           "size; fp16 would use its tensor cores",
+           gpu->name);
+}
+
 static void cuda_adapt(void *device, weft_target_t *target) {
   target->compute_capability = ((weft_gpu_t *)device)->programs.compute_capability;
   target->has_programmatic_edges = weft_capability_starts_early(target->compute_capability);
+  if (target->compute_capability < 80) target->report_no_bf16 = report_no_bf16;
   target->select = cuda_select;
 }
 

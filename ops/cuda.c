@@ -75,7 +75,8 @@ const weft_target_t weft_cuda_target = {
               .bytes_per_ns = 3000,
               .half_work_per_ns = 200e3,
               .float_work_per_ns = 30e3},
-    .wanted_passes = WEFT_WANTS_SPLIT_SUMS | WEFT_WANTS_EDGE_CASTS | WEFT_WANTS_BUNDLES | WEFT_WANTS_PADDED_CHANNELS,
+    .wanted_passes = WEFT_WANTS_SPLIT_SUMS | WEFT_WANTS_EDGE_CASTS | WEFT_WANTS_BUNDLES | WEFT_WANTS_PADDED_CHANNELS |
+                     WEFT_WANTS_LIMITED_MASKS,
     .compute_capability = 90,
     .default_lanes = 8,
     .has_programmatic_edges = true,

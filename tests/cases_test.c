@@ -34,7 +34,10 @@ static void run_case(const void *argument) {
   const test_case_t *test = argument;
   if (test->device == WEFT_DEVICE_CUDA && !test_gpu_present()) return;
   bool fp16 = test->precision == WEFT_PRECISION_FP16;
-  model_case_t model = {test->folder, test->device, test->precision, fp16 ? expect_small_error : expect_close};
+  model_case_t model = {test->folder, test->device, test->precision,
+                        .compare = fp16 ? expect_small_error : expect_close};
+  if (!EXPECT_OK(model_case_run(&model)) || test->device != WEFT_DEVICE_CUDA) return;
+  model.tries_every_candidate = true;
   EXPECT_OK(model_case_run(&model));
 }
 

@@ -41,7 +41,7 @@ static void expect_close(const weft_tensor_t *got, const weft_tensor_t *want, co
 }
 
 static weft_status_t run_on(const node_test_t *test, weft_device_t device) {
-  return model_case_run(&(model_case_t){test->folder, device, WEFT_PRECISION_MODEL, expect_close});
+  return model_case_run(&(model_case_t){test->folder, device, WEFT_PRECISION_MODEL, .compare = expect_close});
 }
 
 // Runs the test on the CPU, once. Every model here is valid, so to call one damaged is no refusal.

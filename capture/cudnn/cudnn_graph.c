@@ -85,6 +85,8 @@ void weft_cudnn_pointwise(weft_cudnn_graph_t *graph, cudnnPointwiseMode_t mode, 
   weft_cudnn_t how = weft_cudnn_create(graph, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
   WEFT_CUDNN_SET(graph, how, POINTWISE_MODE, POINTWISE_MODE, 1, &mode);
   WEFT_CUDNN_SET(graph, how, POINTWISE_MATH_PREC, DATA_TYPE, 1, &(cudnnDataType_t){CUDNN_DATA_FLOAT});
+  if (mode == CUDNN_POINTWISE_RELU_FWD)
+    WEFT_CUDNN_SET(graph, how, POINTWISE_NAN_PROPAGATION, NAN_PROPOGATION, 1, &(int){WEFT_CUDNN_KEEP_NAN});
   weft_cudnn_t operation = weft_cudnn_create(graph, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
   WEFT_CUDNN_LINK(graph, operation, OPERATION_POINTWISE_PW_DESCRIPTOR, weft_cudnn_finish(graph, how));
   WEFT_CUDNN_LINK(graph, operation, OPERATION_POINTWISE_XDESC, x);

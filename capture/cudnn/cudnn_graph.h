@@ -25,6 +25,9 @@ void weft_cudnn_release(const weft_context_t *context, void *state);
   }                                                                                               \
   static const weft_library_call_t name = {name##_plan, weft_cudnn_enqueue, weft_cudnn_release}
 
+// CUDNN_PROPAGATE_NAN, whose name is deprecated. Without it, ReLU and max pooling drop a NaN.
+enum { WEFT_CUDNN_KEEP_NAN = 1 };
+
 // cuDNN takes the node's type, and 32 bits can index each of its operands, none of which is empty.
 bool weft_cudnn_fits(const weft_ir_node_t *node);
 cudnnDataType_t weft_cudnn_dtype(weft_dtype_t dtype);

@@ -2,14 +2,27 @@
 #include "capture/cudnn/cudnn_state.h"
 #include "runtime/base/context.h"
 
-enum { MOST_ENGINES = 24, MOST_NOTES = 32 };
+enum { MOST_NOTES = 32 };
+
+// A heuristic lists far fewer engines than this. The ranks of the fallback's start here.
+enum { MOST_ENGINES = 1024 };
+
+static const uint32_t NEVER_EXACT = 1U << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC |
+                                    1U << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
+                                    1U << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION;
+
+// Tensor cores round float32 to TF32, and a transform of the image loses digits to cancellation.
+static const uint32_t NOT_STRICT = 1U << CUDNN_NUMERICAL_NOTE_TENSOR_CORE | 1U << CUDNN_NUMERICAL_NOTE_FFT |
+                                   1U << CUDNN_NUMERICAL_NOTE_WINOGRAD | 1U << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4 |
+                                   1U << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 |
+                                   1U << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13;
 
 typedef struct search {
   const weft_libraries_t *libraries;
   const weft_ir_node_t *node;
   weft_cudnn_graph_t *graph;
   weft_variants_t *variants;
-  bool refuses_tensor_cores;  // They would round float32 to TF32.
+  uint32_t refused_notes;  // A bit for each numerical note that rules an engine out.
   int compilations_left;
 } search_t;
 
@@ -36,11 +49,7 @@ static bool is_exact_enough(const search_t *search, weft_cudnn_t engine) {
     return false;
   }
   for (int64_t i = 0; i < WEFT_MIN(count, CUDNN_NUMERICAL_NOTE_TYPE_COUNT); i++) {
-    if (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC || notes[i] == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-        notes[i] == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-        (notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && search->refuses_tensor_cores)) {
-      return false;
-    }
+    if ((uint32_t)notes[i] < MOST_NOTES && (search->refused_notes >> notes[i] & 1)) return false;
   }
   return true;
 }
@@ -95,17 +104,23 @@ static void try_heuristic(search_t *search, weft_cudnn_t operations, cudnnBacken
   weft_cudnn_t heuristic = weft_cudnn_create(graph, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   WEFT_CUDNN_LINK(graph, heuristic, ENGINEHEUR_OPERATION_GRAPH, operations);
   WEFT_CUDNN_SET(graph, heuristic, ENGINEHEUR_MODE, HEUR_MODE, 1, &mode);
-  weft_cudnn_t configurations[MOST_ENGINES];
-  for (int i = 0; i < MOST_ENGINES; i++)
-    configurations[i] = weft_cudnn_create(graph, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-  int64_t count = 0;
-  if (graph->status != WEFT_OK || is_rejected(search, cudnnBackendFinalize(heuristic), "cuDNN's heuristic")) return;
-  cudnnStatus_t listed = cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
-                                                  CUDNN_TYPE_BACKEND_DESCRIPTOR, MOST_ENGINES, &count, configurations);
-  if (is_rejected(search, listed, "listing cuDNN's engines")) return;
-  for (int64_t i = 0; i < WEFT_MIN(count, MOST_ENGINES) && search->variants->count < WEFT_MAX_VARIANTS; i++) {
-    try_engine(search, configurations[i], (uint32_t)i + (mode == CUDNN_HEUR_MODE_A ? 0 : MOST_ENGINES));
+  int64_t room = 0;
+  if (graph->status != WEFT_OK || is_rejected(search, cudnnBackendFinalize(heuristic), "cuDNN's heuristic") ||
+      !ask(search, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &room, NULL) ||
+      room <= 0) {
+    return;
   }
+  // All are read, as the first that is exact enough may come after dozens that are not.
+  room = WEFT_MIN(room, MOST_ENGINES);
+  weft_cudnn_t configurations[MOST_ENGINES];
+  for (int64_t i = 0; i < room; i++) configurations[i] = weft_cudnn_create(graph, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  int64_t count = 0;
+  if (graph->status != WEFT_OK || !ask(search, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                       room, &count, configurations)) {
+    return;
+  }
+  for (int64_t i = 0; i < WEFT_MIN(count, room) && search->variants->count < WEFT_MAX_VARIANTS; i++)
+    try_engine(search, configurations[i], (uint32_t)i + (mode == CUDNN_HEUR_MODE_A ? 0 : MOST_ENGINES));
 }
 
 weft_status_t weft_cudnn_plan(const weft_libraries_t *libraries, const weft_ir_node_t *node,
@@ -125,7 +140,7 @@ weft_status_t weft_cudnn_plan(const weft_libraries_t *libraries, const weft_ir_n
   bool is_strict =
       weft_output_type(node)->dtype == WEFT_F32 && !libraries->allows_tf32 && (node->op->traits & WEFT_OP_TENSOR_CORE);
   if (out_variants->wanted == WEFT_WANT_FIRST) most_compiled = 0;
-  search_t search = {libraries, node, graph, out_variants, is_strict, most_compiled};
+  search_t search = {libraries, node, graph, out_variants, NEVER_EXACT | (is_strict ? NOT_STRICT : 0), most_compiled};
   try_heuristic(&search, operations, CUDNN_HEUR_MODE_A);
   if (!out_variants->count) try_heuristic(&search, operations, CUDNN_HEUR_MODE_FALLBACK);
   if (!out_variants->count && !most_compiled) {

@@ -111,5 +111,6 @@ weft_status_t weft_tuning_key_find(weft_tuning_key_t *key, const weft_ir_node_t 
                      weft_layout_alignment(layout));
     weft_text_append_bytes(text, layout->strides, layout->type.rank * sizeof *layout->strides);
   }
+  if (node->reads_unchecked) weft_text_append(text, " unchecked");  // Fewer lowerings fit.
   return weft_digest(text, &key->digest);
 }

@@ -21,6 +21,7 @@ typedef struct weft_gpu {
   size_t l2_bytes;
   nvtxDomainHandle_t domain;
   _Atomic(void *) stage_kernel;  // NULL until something is bound.
+  _Atomic(bool) has_reported_no_bf16;
 
   // These three have locks of their own, which are not held while anything is compiled or timed.
   weft_programs_t programs;

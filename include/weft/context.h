@@ -4,6 +4,7 @@
 #ifndef WEFT_CONTEXT_H
 #define WEFT_CONTEXT_H
 
+#include "weft/function_address.h"
 #include "weft/status.h"
 
 WEFT_BEGIN_DECLS
@@ -95,6 +96,16 @@ typedef struct weft_binding {
  * graph with an unbound name can be read, planned and saved, but no engine takes it.
  */
 WEFT_API weft_status_t weft_context_bind(weft_context_t *context, const char *name, weft_binding_t binding);
+
+/* A call goes through this, for the reason that weft/function_address.h gives. */
+static inline weft_status_t weft_context_bind_in_caller(weft_context_t *context, const char *name,
+                                                        weft_binding_t binding) {
+  struct CUkern_st *kernel;
+  if (binding.kind == WEFT_BINDING_FUNCTION && weft_caller_find_kernel(binding.address, &kernel))
+    binding.address = kernel;
+  return weft_context_bind(context, name, binding);
+}
+#define weft_context_bind(...) weft_context_bind_in_caller(__VA_ARGS__)
 
 WEFT_END_DECLS
 #endif

@@ -9,6 +9,7 @@
 #define WEFT_NODES_H
 
 #include "weft/buffers.h"
+#include "weft/function_address.h"
 
 WEFT_BEGIN_DECLS
 
@@ -59,6 +60,19 @@ typedef struct weft_kernel_spec {
 
 /** The application's own kernel. The CPU refuses it. A grid with an empty dimension launches nothing. */
 WEFT_API weft_node_t weft_kernel(weft_graph_t *graph, const weft_kernel_spec_t *spec);
+
+/* A call goes through this, for the reason that weft/function_address.h gives. */
+static inline weft_node_t weft_kernel_in_caller(weft_graph_t *graph, const weft_kernel_spec_t *spec) {
+  struct CUkern_st *kernel;
+  weft_kernel_spec_t resolved;
+  if (!spec || spec->struct_size != sizeof *spec || spec->form != WEFT_CODE_FUNCTION ||
+      !weft_caller_find_kernel(spec->code, &kernel))
+    return weft_kernel(graph, spec);
+  resolved = *spec;
+  resolved.code = kernel;
+  return weft_kernel(graph, &resolved);
+}
+#define weft_kernel(...) weft_kernel_in_caller(__VA_ARGS__)
 
 /** Copies a whole value over a buffer of as many bytes. Where the two lie decides the direction. */
 WEFT_API weft_node_t weft_memcpy(weft_graph_t *graph, weft_buffer_t to, weft_value_t from);

@@ -247,7 +247,7 @@ struct attention_by_query : attention_in_parts<T> {
   }
 };
 
-// Follows a library's attention, and zeroes the result of each query whose every key is masked by -inf.
+// Follows a library's attention, and writes the result of each query whose every key is masked by -inf.
 template <class T>
 struct attention_guard : attention_operands<T> {
   i64 rows;
@@ -261,6 +261,7 @@ struct attention_guard : attention_operands<T> {
       largest = fmax(largest, widen(this->mask.row(batch, head, token)[k * this->mask_key_stride]));
     }
     if (team<32>::largest(largest) != negative_infinity<f32>()) return;
-    for (int c = team<32>::member(); c < this->width; c += 32) this->output.row(batch, head, token)[c] = T();
+    for (int c = team<32>::member(); c < this->width; c += 32)
+      this->output.row(batch, head, token)[c] = convert<T>(this->normalised(0, 0));
   }
 };

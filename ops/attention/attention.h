@@ -46,5 +46,5 @@ enum { WEFT_SCORES_SCALED, WEFT_SCORES_CAPPED, WEFT_SCORES_MASKED, WEFT_SCORES_W
 weft_ir_value_t *weft_attention_spell(weft_graph_t *graph, const weft_attention_formula_t *formula,
                                       weft_ir_value_t *const *inputs, weft_ir_value_t **out_stages);
 
-// Zeroes the fully masked rows of a guarded node after cuDNN, which does not say what they give.
+// Gives fully masked rows their zeros or NaN after cuDNN, which does not say what it leaves there.
 bool weft_attention_guard_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel);

@@ -213,7 +213,7 @@ static bool query_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
 const weft_lowering_t weft_attention_by_query = {WEFT_CUDA_KERNEL(query_kernel), .fit = query_fit};
 
 bool weft_attention_guard_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
-  if (!weft_attention_is_guarded(node) || !weft_input(node, MASK)) return false;
+  if (!weft_input(node, MASK)) return false;
   add_operands(node, kernel);
   weft_kernel_integer(kernel, row_count(node));
   weft_kernel_spread(kernel, row_count(node), 32);

@@ -147,8 +147,14 @@ static void describe_attention(weft_cudnn_graph_t *graph, const weft_ir_node_t *
   weft_cudnn_add(graph, operation);
 }
 
+// cuDNN has a known fault with these, and a query that sees one key has no need of it.
+static bool is_sole_causal_grouped_query(const weft_ir_node_t *node) {
+  const int64_t *dims = weft_output_type(node)->dims;
+  return weft_attention_is_causal(node) && dims[2] == 1 && dims[1] != node->inputs[WEFT_ATTENTION_KEY]->type.dims[1];
+}
+
 static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *target) {
-  (void)target;
+  if (target->compute_capability < 80 || is_sole_causal_grouped_query(node)) return WEFT_FIT_NONE;
   const weft_ir_value_t *mask = weft_input(node, WEFT_ATTENTION_MASK);
   bool covers_keys = !mask || (mask->type.rank && weft_dim_from_end(&mask->type, 1) == key_count(node));
   bool is_half = weft_dtype_is_half(weft_output_type(node)->dtype);

@@ -27,7 +27,7 @@ static void describe_pool(weft_cudnn_graph_t *graph, const weft_ir_node_t *node)
   weft_cudnn_t how = weft_cudnn_create(graph, CUDNN_BACKEND_RESAMPLE_DESCRIPTOR);
   WEFT_CUDNN_SET(graph, how, RESAMPLE_MODE, RESAMPLE_MODE, 1, &modes[kind]);
   WEFT_CUDNN_SET(graph, how, RESAMPLE_COMP_TYPE, DATA_TYPE, 1, &(cudnnDataType_t){CUDNN_DATA_FLOAT});
-  WEFT_CUDNN_SET(graph, how, RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION, 1, &(int){1});  // Propagate.
+  WEFT_CUDNN_SET(graph, how, RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION, 1, &(int){WEFT_CUDNN_KEEP_NAN});
   WEFT_CUDNN_SET(graph, how, RESAMPLE_PADDING_MODE, PADDING_MODE, 1,
                  &(cudnnPaddingMode_t){kind == WEFT_POOLING_MAX ? CUDNN_NEG_INF_PAD : CUDNN_ZERO_PAD});
   WEFT_CUDNN_SET(graph, how, RESAMPLE_SPATIAL_DIMS, INT64, 1, &lists.count);

@@ -6,12 +6,19 @@
 // Batch axes beyond the innermost become separate calls.
 enum { MOST_CALLS = 256 };
 
-enum { WORKSPACE_ALIGNMENT = 256 };
+enum { WORKSPACE_ALIGNMENT = 256, BIAS_ALIGNMENT = 16 };
 
 enum { MOST_ALGORITHMS = 8 };
 _Static_assert((int)MOST_ALGORITHMS <= WEFT_MAX_VARIANTS, "each algorithm is a variant");
 
+// A node, and whether the library applies its epilogue. Otherwise the call only sums, and a kernel finishes.
+typedef struct call {
+  const weft_ir_node_t *node;
+  bool is_fused;
+} call_t;
+
 typedef struct state {
+  bool is_fused;
   cublasLtMatmulDesc_t operation;
   cublasLtMatrixLayout_t matrices[WEFT_PRODUCT_MATRICES];
   cublasLtMatmulPreference_t preference;
@@ -39,24 +46,24 @@ static int64_t inner_batch(const weft_product_t *product) {
   return product->batch.rank ? product->batch.dims[product->batch.rank - 1] : 1;
 }
 
-// Nothing watches a wide result, so some kernel must have seen the rows that it is made from.
-static bool may_hide_overflow(const weft_ir_node_t *node) {
-  const weft_ir_node_t *producer = node->inputs[0]->view->base->producer;
-  return (node->watched & WEFT_BIT(0)) && producer->op != &weft_op_norm && producer->op != &weft_op_chain &&
-         producer->op != &weft_op_cast;
+static bool has_epilogue(const weft_ir_node_t *node) {
+  return weft_input(node, WEFT_INPUT_BIAS) || weft_input(node, WEFT_INPUT_RESIDUAL) || !weft_activation_is(node, NULL);
 }
 
-// Otherwise the call only sums, and a kernel finishes. The library's bias and residual have the output's type.
-static bool applies_epilogue(const weft_ir_node_t *node) {
-  bool has_terms = weft_input(node, WEFT_INPUT_BIAS) || weft_input(node, WEFT_INPUT_RESIDUAL);
+// The library's bias and residual have the output's type. An overflow in its inputs must reach a kernel that watches
+// for it: none watches a wide result, and the library's ReLU may turn NaN into 0.
+static bool can_fuse(const weft_ir_node_t *node) {
   if (weft_output_type(node)->dtype != node->inputs[1]->type.dtype)
-    return !has_terms && weft_activation_is(node, NULL) && !may_hide_overflow(node);
-  return weft_activation_is(node, NULL) || weft_activation_is(node, &weft_op_relu) ||
-         weft_activation_is(node, &weft_op_gelu_tanh);
+    return !has_epilogue(node) && !node->reads_unchecked;
+  if (weft_input(node, WEFT_INPUT_BIAS) &&
+      weft_layout_alignment(weft_operand_layout(node, WEFT_INPUT_BIAS)) < BIAS_ALIGNMENT)
+    return false;
+  if (weft_activation_is(node, &weft_op_relu)) return !node->reads_unchecked;
+  return weft_activation_is(node, NULL) || weft_activation_is(node, &weft_op_gelu_tanh);
 }
 
-static bool adds(const weft_ir_node_t *node, uint32_t term) {
-  return weft_input(node, term) && applies_epilogue(node);
+static bool adds(call_t call, uint32_t term) {
+  return call.is_fused && weft_input(call.node, term);
 }
 
 // Where the call writes: the output, or for a gate the start of the workspace.
@@ -75,22 +82,22 @@ static size_t sums_bytes(const weft_ir_node_t *node) {
   return (bytes + WORKSPACE_ALIGNMENT - 1) / WORKSPACE_ALIGNMENT * WORKSPACE_ALIGNMENT;
 }
 
-static weft_layout_t matrix_layout(const weft_ir_node_t *node, int matrix) {
-  if (matrix <= WEFT_PRODUCT_B) return *weft_operand_layout(node, (uint32_t)matrix);
-  return matrix == WEFT_PRODUCT_RESIDUAL && adds(node, WEFT_INPUT_RESIDUAL) ? *weft_residual_layout(node)
-                                                                            : sums_layout(node);
+static weft_layout_t matrix_layout(call_t call, int matrix) {
+  if (matrix <= WEFT_PRODUCT_B) return *weft_operand_layout(call.node, (uint32_t)matrix);
+  return matrix == WEFT_PRODUCT_RESIDUAL && adds(call, WEFT_INPUT_RESIDUAL) ? *weft_residual_layout(call.node)
+                                                                            : sums_layout(call.node);
 }
 
-static weft_product_t called_product(const weft_ir_node_t *node) {
-  weft_layout_t residual = matrix_layout(node, WEFT_PRODUCT_RESIDUAL);
-  weft_layout_t sums = sums_layout(node);
-  return weft_product_describe(weft_operand_layout(node, 0), weft_operand_layout(node, 1), &residual, &sums);
+static weft_product_t called_product(call_t call) {
+  weft_layout_t residual = matrix_layout(call, WEFT_PRODUCT_RESIDUAL);
+  weft_layout_t sums = sums_layout(call.node);
+  return weft_product_describe(weft_operand_layout(call.node, 0), weft_operand_layout(call.node, 1), &residual, &sums);
 }
 
-static weft_fit_t cublaslt_fit(const weft_ir_node_t *node) {
-  weft_product_t product = called_product(node);
-  weft_dtype_t dtype = node->inputs[1]->type.dtype;
-  bool fits = weft_dtype_is_float(dtype) && node->inputs[0]->type.dtype == dtype && product.k > 0 &&
+static weft_fit_t cublaslt_fit(call_t call) {
+  weft_product_t product = called_product(call);
+  weft_dtype_t dtype = call.node->inputs[1]->type.dtype;
+  bool fits = weft_dtype_is_float(dtype) && call.node->inputs[0]->type.dtype == dtype && product.k > 0 &&
               inner_batch(&product) <= INT32_MAX &&
               weft_loop_size(&product.batch) / inner_batch(&product) <= MOST_CALLS;
   for (int i = 0; fits && i < WEFT_PRODUCT_MATRICES; i++) {
@@ -106,10 +113,10 @@ static cudaDataType_t data_type(weft_dtype_t dtype) {
   return types[dtype];
 }
 
-static cublasLtEpilogue_t epilogue_of(const weft_ir_node_t *node) {
-  if (!applies_epilogue(node)) return CUBLASLT_EPILOGUE_DEFAULT;
-  const weft_op_def_t *activation = weft_activation_of(node).stages[0].op;
-  bool has_bias = weft_input(node, WEFT_INPUT_BIAS);
+static cublasLtEpilogue_t epilogue_of(call_t call) {
+  if (!call.is_fused) return CUBLASLT_EPILOGUE_DEFAULT;
+  const weft_op_def_t *activation = weft_activation_of(call.node).stages[0].op;
+  bool has_bias = weft_input(call.node, WEFT_INPUT_BIAS);
   if (activation == &weft_op_relu) return has_bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
   if (activation == &weft_op_gelu_tanh) return has_bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
   return has_bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
@@ -121,19 +128,19 @@ static weft_status_t set_bias(const state_t *state, uintptr_t address) {
   return WEFT_OK;
 }
 
-static weft_status_t describe_operation(const weft_libraries_t *libraries, const weft_ir_node_t *node, state_t *state) {
-  weft_dtype_t dtype = node->inputs[1]->type.dtype;
+static weft_status_t describe_operation(const weft_libraries_t *libraries, call_t call, state_t *state) {
+  weft_dtype_t dtype = call.node->inputs[1]->type.dtype;
   cublasComputeType_t compute = dtype == WEFT_F64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
   // A product that sums nothing may be arithmetic on positions, which must stay exact.
-  if (dtype == WEFT_F32 && libraries->allows_tf32 && weft_product_of(node).k > 1)
+  if (dtype == WEFT_F32 && libraries->allows_tf32 && weft_product_of(call.node).k > 1)
     compute = CUBLAS_COMPUTE_32F_FAST_TF32;
   WEFT_TRY_CUBLAS(cublasLtMatmulDescCreate(&state->operation, compute, data_type(weft_dtype_widened(dtype))));
-  cublasLtEpilogue_t epilogue = epilogue_of(node);
+  cublasLtEpilogue_t epilogue = epilogue_of(call);
   WEFT_TRY_CUBLAS(
       cublasLtMatmulDescSetAttribute(state->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue));
-  if (!adds(node, WEFT_INPUT_BIAS)) return WEFT_OK;
+  if (!adds(call, WEFT_INPUT_BIAS)) return WEFT_OK;
   // The heuristic looks only at the address's alignment.
-  return set_bias(state, weft_layout_alignment(weft_operand_layout(node, WEFT_INPUT_BIAS)));
+  return set_bias(state, weft_layout_alignment(weft_operand_layout(call.node, WEFT_INPUT_BIAS)));
 }
 
 // That of every address at which a call may find the matrix.
@@ -143,14 +150,13 @@ static uint32_t start_alignment(const weft_product_t *product, int index, const 
   return WEFT_MIN(weft_layout_alignment(elements), weft_distance_alignment(distances, elements->type.dtype));
 }
 
-static weft_status_t describe_matrix(const weft_ir_node_t *node, const weft_product_t *product, int index,
-                                     state_t *state) {
+static weft_status_t describe_matrix(call_t call, const weft_product_t *product, int index, state_t *state) {
   static const cublasLtMatmulPreferenceAttributes_t alignments[] = {
       CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
       CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
   matrix_t matrix;
   as_column_major(product, index, &matrix);
-  weft_layout_t elements = matrix_layout(node, index);
+  weft_layout_t elements = matrix_layout(call, index);
   cublasLtMatrixLayout_t *layout = &state->matrices[index];
   WEFT_TRY_CUBLAS(
       cublasLtMatrixLayoutCreate(layout, data_type(elements.type.dtype), matrix.height, matrix.width, matrix.leading));
@@ -184,14 +190,14 @@ static weft_status_t describe_preference(state_t *state) {
   return WEFT_OK;
 }
 
-static weft_status_t cublaslt_plan(const weft_libraries_t *libraries, const weft_ir_node_t *node,
-                                   weft_variants_t *out_variants) {
+static weft_status_t cublaslt_plan(const weft_libraries_t *libraries, call_t call, weft_variants_t *out_variants) {
   state_t *state = out_variants->state = weft_allocate(libraries->context, 1, sizeof *state);
   WEFT_CHECK_MEMORY(state);
-  weft_product_t product = called_product(node);
-  WEFT_TRY(describe_operation(libraries, node, state));
+  state->is_fused = call.is_fused;
+  weft_product_t product = called_product(call);
+  WEFT_TRY(describe_operation(libraries, call, state));
   WEFT_TRY(describe_preference(state));
-  for (int i = 0; i < WEFT_PRODUCT_MATRICES; i++) WEFT_TRY(describe_matrix(node, &product, i, state));
+  for (int i = 0; i < WEFT_PRODUCT_MATRICES; i++) WEFT_TRY(describe_matrix(call, &product, i, state));
   if (!libraries->cublaslt) return WEFT_OK;
 
   cublasLtMatmulHeuristicResult_t results[MOST_ALGORITHMS];
@@ -205,17 +211,17 @@ static weft_status_t cublaslt_plan(const weft_libraries_t *libraries, const weft
     if (results[i].state != CUBLAS_STATUS_SUCCESS) continue;
     state->algorithms[out_variants->count] = results[i].algo;
     out_variants->ranks[out_variants->count] = (uint32_t)i;
-    out_variants->workspace_bytes[out_variants->count++] = sums_bytes(node) + results[i].workspaceSize;
+    out_variants->workspace_bytes[out_variants->count++] = sums_bytes(call.node) + results[i].workspaceSize;
   }
   return WEFT_OK;
 }
 
-static void *matrix_address(const weft_invocation_t *invocation, int matrix, int64_t offset) {
+static void *matrix_address(const weft_invocation_t *invocation, call_t call, int matrix, int64_t offset) {
   const weft_ir_node_t *node = invocation->node;
   if (matrix <= WEFT_PRODUCT_B) return weft_invocation_address(invocation, (uint32_t)matrix, offset);
   if (weft_epilogue_is_gated(node))
     return (char *)invocation->workspace + offset * (int64_t)weft_dtype_size(weft_output_type(node)->dtype);
-  bool is_residual = matrix == WEFT_PRODUCT_RESIDUAL && adds(node, WEFT_INPUT_RESIDUAL);
+  bool is_residual = matrix == WEFT_PRODUCT_RESIDUAL && adds(call, WEFT_INPUT_RESIDUAL);
   return weft_invocation_address(invocation, is_residual ? WEFT_INPUT_RESIDUAL : node->input_count, offset);
 }
 
@@ -224,14 +230,15 @@ static weft_status_t cublaslt_enqueue(const weft_invocation_t *invocation) {
   static const double doubles[] = {0, 1};
   const weft_ir_node_t *node = invocation->node;
   const state_t *state = invocation->variants->state;
+  call_t call = {node, state->is_fused};
   bool is_double = weft_output_type(node)->dtype == WEFT_F64;
-  bool has_residual = adds(node, WEFT_INPUT_RESIDUAL);
+  bool has_residual = adds(call, WEFT_INPUT_RESIDUAL);
   const void *alpha = is_double ? (const void *)&doubles[1] : &floats[1];
   const void *beta = is_double ? (const void *)&doubles[has_residual] : &floats[has_residual];
-  if (adds(node, WEFT_INPUT_BIAS))
+  if (adds(call, WEFT_INPUT_BIAS))
     WEFT_TRY(set_bias(state, (uintptr_t)weft_invocation_address(invocation, WEFT_INPUT_BIAS, 0)));
 
-  weft_product_t product = called_product(node);
+  weft_product_t product = called_product(call);
   const cublasLtMatrixLayout_t *matrices = state->matrices;
   size_t workspace_bytes = invocation->variants->workspace_bytes[invocation->variant] - sums_bytes(node);
   void *workspace = workspace_bytes ? (char *)invocation->workspace + sums_bytes(node) : NULL;
@@ -239,7 +246,7 @@ static weft_status_t cublaslt_enqueue(const weft_invocation_t *invocation) {
     int64_t offsets[WEFT_PRODUCT_MATRICES];
     void *at[WEFT_PRODUCT_MATRICES];
     weft_loop_locate(&product.batch, first, offsets);
-    for (int i = 0; i < WEFT_PRODUCT_MATRICES; i++) at[i] = matrix_address(invocation, i, offsets[i]);
+    for (int i = 0; i < WEFT_PRODUCT_MATRICES; i++) at[i] = matrix_address(invocation, call, i, offsets[i]);
     WEFT_TRY_CUBLAS(cublasLtMatmul(invocation->libraries->cublaslt, state->operation, alpha, at[WEFT_PRODUCT_B],
                                    matrices[WEFT_PRODUCT_B], at[WEFT_PRODUCT_A], matrices[WEFT_PRODUCT_A], beta,
                                    at[WEFT_PRODUCT_RESIDUAL], matrices[WEFT_PRODUCT_RESIDUAL], at[WEFT_PRODUCT_OUTPUT],
@@ -259,25 +266,37 @@ static void cublaslt_release(const weft_context_t *context, void *opaque) {
   weft_release(context, state);
 }
 
-static const weft_library_call_t cublaslt_call = {cublaslt_plan, cublaslt_enqueue, cublaslt_release};
+static weft_status_t fused_plan(const weft_libraries_t *libraries, const weft_ir_node_t *node,
+                                weft_variants_t *out_variants) {
+  return cublaslt_plan(libraries, (call_t){node, true}, out_variants);
+}
 
 static weft_fit_t fused_fit(const weft_ir_node_t *node, const weft_target_t *target) {
   (void)target;
-  return applies_epilogue(node) ? cublaslt_fit(node) : WEFT_FIT_NONE;
+  return can_fuse(node) ? cublaslt_fit((call_t){node, true}) : WEFT_FIT_NONE;
 }
 
-const weft_lowering_t weft_product_with_cublaslt = {WEFT_CUDA_LIBRARY("cublaslt", .call = &cublaslt_call),
+static const weft_library_call_t fused_call = {fused_plan, cublaslt_enqueue, cublaslt_release};
+const weft_lowering_t weft_product_with_cublaslt = {WEFT_CUDA_LIBRARY("cublaslt", .call = &fused_call),
                                                     .fit = fused_fit};
 
+static weft_status_t bare_plan(const weft_libraries_t *libraries, const weft_ir_node_t *node,
+                               weft_variants_t *out_variants) {
+  return cublaslt_plan(libraries, (call_t){node, false}, out_variants);
+}
+
+// It also stands by for a fused call that the library turns out to refuse.
 static weft_fit_t bare_fit(const weft_ir_node_t *node, const weft_target_t *target) {
-  (void)target;
-  return applies_epilogue(node) ? WEFT_FIT_NONE : cublaslt_fit(node);
+  weft_fit_t fit = cublaslt_fit((call_t){node, false});
+  if (fit == WEFT_FIT_NONE || fused_fit(node, target) == WEFT_FIT_NONE) return fit;
+  return has_epilogue(node) ? WEFT_FIT_LAST_RESORT : WEFT_FIT_NONE;
 }
 
 static bool finishing_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   return weft_epilogue_kernel(kernel, weft_output_type(node)->rank - 1);
 }
 
+static const weft_library_call_t bare_call = {bare_plan, cublaslt_enqueue, cublaslt_release};
 const weft_lowering_t weft_product_with_cublaslt_then_epilogue = {
-    WEFT_CUDA_LIBRARY("cublaslt", .call = &cublaslt_call, .kernel = finishing_kernel), .name = "cublaslt then epilogue",
+    WEFT_CUDA_LIBRARY("cublaslt", .call = &bare_call, .kernel = finishing_kernel), .name = "cublaslt then epilogue",
     .fit = bare_fit};

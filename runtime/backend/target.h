@@ -50,6 +50,7 @@ enum {
   WEFT_WANTS_PACKING = 1 << 2,
   WEFT_WANTS_BUNDLES = 1 << 3,
   WEFT_WANTS_PADDED_CHANNELS = 1 << 4,
+  WEFT_WANTS_LIMITED_MASKS = 1 << 5,
 };
 
 struct weft_target {
@@ -64,6 +65,8 @@ struct weft_target {
 
   // Optional. May replace each step's lowering and cost, and sets its choice and workspace.
   weft_status_t (*select)(void *device, weft_plan_t *plan);
+  // Set only where the device cannot multiply bf16. It tells the user that float32 takes its place.
+  void (*report_no_bf16)(void *device);
   void *device;
   weft_plan_variant_t variant;
   const bool *is_unfused;  // Optional, by the id of a user's node: it is to run in the simplest steps.
@@ -74,6 +77,12 @@ struct weft_target {
 };
 
 const weft_support_t *weft_target_support(const weft_target_t *target, const weft_op_def_t *op);
+
+// For a pass that has bf16 to multiply: true if it must use float32, which the user is then told.
+static inline bool weft_target_forgoes_bf16(const weft_target_t *target) {
+  if (target->report_no_bf16) target->report_no_bf16(target->device);
+  return target->report_no_bf16 != NULL;
+}
 
 // Lowering `index` of the node's op. NULL past the last.
 static inline const weft_lowering_t *weft_target_lowering(const weft_target_t *target, const weft_ir_node_t *node,

@@ -35,6 +35,7 @@ void weft_context_destroy(weft_context_t *context) {
   weft_release(context, context);
 }
 
+#undef weft_context_bind
 weft_status_t weft_context_bind(weft_context_t *context, const char *name, weft_binding_t binding) {
   WEFT_REQUIRE(context && name, WEFT_ERROR_ARGUMENT, "binding needs a context and a name");
   WEFT_REQUIRE(binding.kind >= WEFT_BINDING_HOST_BUFFER && binding.kind <= WEFT_BINDING_CALLBACK, WEFT_ERROR_ARGUMENT,

@@ -17,6 +17,16 @@ extern const weft_pass_t weft_pass_decompose_early;
 extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fold_padding, weft_pass_hoist_activation,
     weft_pass_hoist_slices, weft_pass_merge_convolutions;
 
+// These fit a model's own bf16 nodes to the target.
+extern const weft_pass_t weft_pass_limit_masks, weft_pass_widen_bf16;
+
+// cuDNN's attention gives NaN for a mask near the least bf16. One of this size still outweighs any score.
+#define WEFT_LARGEST_BF16_MASK 0x1p40
+
+// Makes a model of a 16-bit node a float32 one. Once that is added as `wide`, casts of its results replace the node's.
+void weft_widen_inputs(weft_rewrite_t *rewrite, weft_ir_node_t *model);
+void weft_narrow_outputs(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *wide);
+
 // A copy of a graph whose outputs are the values of its cut.
 weft_status_t weft_shape_graph_create(const weft_graph_t *graph, const weft_shape_cut_t *cut, weft_graph_t **out_graph);
 

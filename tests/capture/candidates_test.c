@@ -33,3 +33,22 @@ TEST(gpu_candidates, agree_where_an_image_shrinks_to_one_pixel) {
   candidates_agree_with_reference(graph, TEST_FP16);
   weft_graph_destroy(graph);
 }
+
+// An encoder's layer with a padding mask, whose first token gets one score, as in a reranker.
+TEST(gpu_candidates, agree_on_an_encoder_with_one_score) {
+  if (!test_gpu_present()) return;
+  weft_graph_t *graph = test_graph();
+  weft_value_t x = test_input(graph, F32(6, 3, 16));
+  weft_value_t heads[3];
+  for (size_t i = 0; i < WEFT_COUNT(heads); i++) {
+    heads[i] = weft_reshape(graph, test_linear(graph, x, 16), INTEGERS(6, 3, 2, 8));
+    heads[i] = weft_transpose(graph, heads[i], INTEGERS(0, 2, 1, 3));
+  }
+  weft_value_t mixed = weft_attention(graph, heads[0], heads[1], heads[2], test_input(graph, F32(6, 1, 1, 3)));
+  mixed = weft_reshape(graph, weft_transpose(graph, mixed, INTEGERS(0, 2, 1, 3)), INTEGERS(6, 3, 16));
+  x = weft_add(graph, x, test_linear(graph, mixed, 16));
+  x = weft_layer_norm(graph, x, test_weight(graph, F32(16)), WEFT_NONE, 1e-5);
+  test_output(graph, test_linear(graph, weft_gather(graph, x, weft_scalar(graph, WEFT_I64, 0), 1), 1));
+  candidates_agree_with_reference(graph, TEST_FP16);
+  weft_graph_destroy(graph);
+}

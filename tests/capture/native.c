@@ -32,10 +32,10 @@ weft_value_t native_scale_with(weft_graph_t *graph, weft_kernel_spec_t spec, wef
   weft_type_t type = weft_value_type(graph, x);
   weft_buffer_t y = weft_graph_buffer(graph, NULL, type);
   weft_extent_t count = {0};
-  memcpy(count.factors, type.dims, type.rank * sizeof *type.dims);
+  for (int32_t i = 0; i < type.rank; i++) count.factors[i] = type.dims[i];  // A failed value has a rank of -1.
   weft_argument_t arguments[] = {READ(x), SCALAR(factor), WRITE(y), {WEFT_ARGUMENT_INT, .extent = count}};
   spec.struct_size = sizeof spec;
-  if (!spec.code) spec.code = native_source;
+  if (!spec.code && spec.form == WEFT_CODE_SOURCE) spec.code = native_source;
   if (!spec.block[0]) spec.block[0] = THREADS;
   spec.grid[0] = count;
   spec.grid[0].divisor = spec.block[0];

@@ -42,6 +42,7 @@ static const op_case_t cases[] = {
 
   // A row that is lowered by a finite amount throughout still sees its keys.
   {"attention(bf16[1,1,1,16]{0 *}, bf16[1,1,2,16], bf16[1,1,2,8]{3 *}, bf16[2]{-3e38 *}, guard=1)", "bf16[1,1,1,8]{3 *}"},
+  {"attention(bf16[2,2,3,16], bf16[2,2,4,16], bf16[2,2,4,16], bf16[2,1,1,4]{-3.38e38 -3.38e38 0 0 0 0 -inf -3.38e38})"},
 
   // Causal, over ragged tiles and several blocks, and with more keys or more queries.
   {"attention(f32[1,1,3,1]{0 *}, f32[1,1,3,1], f32[1,1,3,1]{1 3 8}, causal=1)", "f32[1,1,3,1]{1 2 4}"},
@@ -52,6 +53,7 @@ static const op_case_t cases[] = {
   // Grouped heads, and wide ones.
   {"attention(f32[1,4,1,1], f32[1,2,1,1], f32[1,2,1,1]{1 2})", "f32[1,4,1,1]{1 1 2 2}"},
   {"attention(T[2,4,3,16], T[2,2,18,16], T[2,2,18,16], T[4,1,18])", "T[2,4,3,16]", "f16 f32"},
+  {"attention(f16[1,4,1,16], f16[1,2,9,16], f16[1,2,9,16], causal=1)"},
   {"attention(f16[1,1,17,136], f16[1,1,20,136], f16[1,1,20,256])"},
 
   // One query against a cache.

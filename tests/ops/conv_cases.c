@@ -33,6 +33,7 @@ static const op_case_t cases[] = {
   {"conv(f32[2,3,9], f32[4,3,3], -, f32[2,4,7])"},
   {"conv(f32[1,3,5,5], f32[4,3,1,1], f32[4], activation=gelu_tanh)"},
   {"conv(f16[1,3,5,5], f16[8,3,1,1], f16[8], f16[1,8,5,5], activation=hard_swish, residual_last=1)"},
+  {"conv(f32[1,1,3]{-1 nan 2}, f32[1,1,1]{1}, activation=relu)", "f32[1,1,3]{0 nan 2}"},
 
   {"conv(f32[1,3,5], f32[4,2,3])", .error = "the weight f32[4,2,3] does not fit the input f32[1,3,5] in 1 groups"},
   {"conv(f32[1,1,2], f32[1,1,3])", .error = "a window that spans 3 does not fit f32[1,1,2]"},

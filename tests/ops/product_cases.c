@@ -53,6 +53,9 @@ static const op_case_t cases[] = {
   {"matmul(f32[3,1,1,1], f32[3,7,1,1])"},
   {"matmul(f16[3,1,1,1], f16[1,2,1,8])"},
 
+  // A bias that starts off a 16-byte boundary.
+  {"product(T[9,8], T[8,8], slice(T[9], [1], [9], [0]), T[9,8], activation=relu)", .types = "f16 f32"},
+
   // A few rows: deep and odd depths, rows and columns that fill no team, and a wide input.
   {"product(f16[1,1304], weight f16[1304,3], weight f16[3], f16[1,3], activation=tanh)"},
   {"product(bf16[7,259], weight bf16[259,5], weight bf16[5], bf16[7,5], activation=silu, residual_last=1)"},

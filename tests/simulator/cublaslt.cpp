@@ -12,6 +12,9 @@ using namespace simulator;
 
 namespace {
 
+// Kernels with an epilogue load the bias in whole vectors, whatever the heuristic was told.
+constexpr size_t bias_alignment = 16;
+
 struct Handle : Object {
   static constexpr const char *noun = "cuBLASLt handle";
 };
@@ -48,7 +51,6 @@ struct Algorithm {
   Type type;
   uint32_t pointer_alignments[4];
   uint32_t stride_alignments[4];
-  uint32_t bias_alignment;
 };
 static_assert(sizeof(Algorithm) <= sizeof(cublasLtMatmulAlgo_t));
 
@@ -164,8 +166,7 @@ Algorithm algorithm_for(const Problem &problem, const cublasLtMatmulAlgo_t *stor
 }
 
 cublasLtMatmulHeuristicResult_t offer(const Problem &problem, const Preference &preference, uint32_t kind) {
-  Algorithm algorithm = {
-      kind, problem.matrices[0].type, {}, {}, alignment_of(reinterpret_cast<uintptr_t>(problem.bias.data))};
+  Algorithm algorithm = {kind, problem.matrices[0].type, {}, {}};
   for (int i = 0; i < 4; i++) {
     algorithm.pointer_alignments[i] = preference.alignments[i];
     algorithm.stride_alignments[i] = stride_alignment(problem.matrices[i]);
@@ -182,7 +183,7 @@ void compute(const Problem &problem, double alpha, double beta) {
   const Values bias = problem.epilogue & CUBLASLT_EPILOGUE_BIAS ? gather(problem.bias) : Values(out.size());
   for (size_t i = 0; i < out.size(); i++) {
     double x = alpha * out[i] + beta * residual[i] + bias[i];
-    if (problem.epilogue & CUBLASLT_EPILOGUE_RELU) x = std::max(x, 0.0);
+    if (problem.epilogue & CUBLASLT_EPILOGUE_RELU) x = std::fmax(x, 0.0);  // Nothing promises that a NaN survives.
     if (problem.epilogue & CUBLASLT_EPILOGUE_GELU)
       x *= (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
     out[i] = x;
@@ -306,7 +307,11 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     const Problem problem = problem_of(handle, description, {a, b, c, d});
     const auto &preference = find<Preference>(preference_handle);
     require(room > 0 && out_results, "there is no room for results");
-    if (setting("WEFT_SIMULATED_REFUSE") == "all") refuse(cudaErrorNotSupported);
+    const std::string refused = setting("WEFT_SIMULATED_REFUSE");
+    if (refused == "all" || (refused == "fused" && problem.epilogue != CUBLASLT_EPILOGUE_DEFAULT) ||
+        !has_arithmetic(problem.matrices[0].type)) {
+      refuse(cudaErrorNotSupported);
+    }
     for (uint32_t kind = preference.most_workspace >= workspace_bytes ? 1 : 2; kind <= 2 && *out_count < room; kind++) {
       out_results[(*out_count)++] = offer(problem, preference, kind);
     }
@@ -332,7 +337,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
                               cudaStream_t stream) {
   return status_of(device_call([&] {
     Problem problem = problem_of(handle, description, {a_layout, b_layout, c_layout, d_layout});
-    const Algorithm algorithm = stored ? algorithm_for(problem, stored) : Algorithm{2, {}, {}, {}, 0};
+    const Algorithm algorithm = stored ? algorithm_for(problem, stored) : Algorithm{2, {}, {}, {}};
     const double alpha = scalar(problem, alpha_pointer);
     const double beta = scalar(problem, beta_pointer);
     require(d != a && d != b, "D may not be A or B");
@@ -346,8 +351,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
       if (i == 2 && beta == 0) continue;
       operands.push_back({std::string("matrix ") + "ABCD"[i], problem.matrices[i], algorithm.pointer_alignments[i]});
     }
-    if (problem.epilogue & CUBLASLT_EPILOGUE_BIAS)
-      operands.push_back({"the bias", problem.bias, algorithm.bias_alignment});
+    if (problem.epilogue & CUBLASLT_EPILOGUE_BIAS) operands.push_back({"the bias", problem.bias, bias_alignment});
     submit(stream,
            LibraryCall{"cublaslt", operands, algorithm.kind == 1, workspace, [=] { compute(problem, alpha, beta); }});
   }));

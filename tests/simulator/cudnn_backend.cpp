@@ -13,9 +13,6 @@ const Attribute &Descriptor::operator[](Name name) const {
 
 namespace {
 
-// Engine 0 needs a workspace and uses tensor cores, so it rounds float32 to TF32. Engine 1 does neither.
-constexpr int64_t engine_count = 2;
-
 bool needs_device(cudnnBackendDescriptorType_t type) {
   return type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR || type == CUDNN_BACKEND_ENGINE_DESCRIPTOR ||
          type == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR || type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR ||
@@ -68,18 +65,8 @@ Attribute read_attribute(cudnnBackendAttributeType_t type, int64_t count, const 
   return attribute;
 }
 
-int64_t engines_for(const Descriptor &graph) {
-  const std::string refused = setting("WEFT_SIMULATED_REFUSE");
-  if (refused == "all" || (refused == "fused" && graph[CUDNN_ATTR_OPERATIONGRAPH_OPS].links.size() > 1)) return 0;
-  return has_engines(graph) ? engine_count : 0;
-}
-
 const Descriptor &engine_of(const Descriptor &plan) {
   return plan.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).link(CUDNN_ATTR_ENGINECFG_ENGINE);
-}
-
-bool is_first(const Descriptor &engine) {
-  return engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) == 0;
 }
 
 void check_complete(const Descriptor &descriptor) {
@@ -89,12 +76,7 @@ void check_complete(const Descriptor &descriptor) {
       stream_of(
           descriptor.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)[CUDNN_ATTR_OPERATIONGRAPH_HANDLE].pointers.at(0));
       break;
-    case CUDNN_BACKEND_ENGINE_DESCRIPTOR:
-      if (descriptor.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) >=
-          engines_for(descriptor.link(CUDNN_ATTR_ENGINE_OPERATION_GRAPH))) {
-        refuse(cudaErrorNotSupported);
-      }
-      break;
+    case CUDNN_BACKEND_ENGINE_DESCRIPTOR: fail(cudaErrorNotSupported, "only the heuristic's engines are simulated");
     case CUDNN_BACKEND_ENGINECFG_DESCRIPTOR: descriptor.link(CUDNN_ATTR_ENGINECFG_ENGINE); break;
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
       engine_of(descriptor);
@@ -110,20 +92,23 @@ void check_complete(const Descriptor &descriptor) {
 }
 
 // Makes a descriptor that the program created into an answer.
-void fill(cudnnBackendDescriptor_t handle, cudnnBackendDescriptorType_t type,
-          const std::map<Descriptor::Name, Attribute> &attributes) {
+Descriptor &fill(cudnnBackendDescriptor_t handle, cudnnBackendDescriptorType_t type,
+                 const std::map<Descriptor::Name, Attribute> &attributes) {
   auto &descriptor = find<Descriptor>(handle);
   require(descriptor.type == type, "the descriptor for the answer is of another type");
   descriptor.attributes = attributes;
   descriptor.finalized = true;
+  return descriptor;
 }
 
 int64_t offer_engines(const Descriptor &heuristic, int64_t room, const cudnnBackendDescriptor_t *configurations) {
-  const int64_t count = engines_for(heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
+  const std::vector<Engine> engines = engines_for(heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
+  const auto count = static_cast<int64_t>(engines.size());
   for (int64_t i = 0; i < std::min(count, room); i++) {
     const auto engine = std::make_shared<Descriptor>();
     engine->attributes[CUDNN_ATTR_ENGINE_OPERATION_GRAPH] = heuristic[CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH];
     engine->attributes[CUDNN_ATTR_ENGINE_GLOBAL_INDEX].integers = {i};
+    engine->traits = engines[i];
     fill(configurations[i], CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
          {{CUDNN_ATTR_ENGINECFG_ENGINE, {{}, {}, {}, {engine}}}});
   }
@@ -148,17 +133,22 @@ int64_t answer(const Descriptor &descriptor, Descriptor::Name name, cudnnBackend
       return offer_engines(descriptor, room, descriptors);
     case CUDNN_ATTR_ENGINECFG_ENGINE:
       expect(CUDNN_TYPE_BACKEND_DESCRIPTOR);
-      if (room > 0) fill(*descriptors, CUDNN_BACKEND_ENGINE_DESCRIPTOR, descriptor.link(name).attributes);
+      if (room > 0) {
+        const Descriptor &engine = descriptor.link(name);
+        fill(*descriptors, CUDNN_BACKEND_ENGINE_DESCRIPTOR, engine.attributes).traits = engine.traits;
+      }
       return 1;
     case CUDNN_ATTR_ENGINE_GLOBAL_INDEX: return give(CUDNN_TYPE_INT64, descriptor.integer(name));
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
       expect(CUDNN_TYPE_NUMERICAL_NOTE);
-      return is_first(descriptor) ? give(type, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) : 0;
+      std::copy_n(descriptor.traits.notes.begin(), std::min<size_t>(room, descriptor.traits.notes.size()),
+                  static_cast<cudnnBackendNumericalNote_t *>(out));
+      return static_cast<int64_t>(descriptor.traits.notes.size());
     case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE:
       expect(CUDNN_TYPE_BEHAVIOR_NOTE);
-      return is_first(descriptor) ? 0 : give(type, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+      return descriptor.traits.compiles ? give(type, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) : 0;
     case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
-      return give(CUDNN_TYPE_INT64, is_first(engine_of(descriptor)) ? workspace_bytes : 0);
+      return give(CUDNN_TYPE_INT64, engine_of(descriptor).traits.needs_workspace ? workspace_bytes : 0);
     default: fail(cudaErrorNotSupported, "reading attribute %d is not simulated", name);
   }
 }
@@ -190,9 +180,9 @@ LibraryCall call_of(const Descriptor &plan, const Descriptor &pack) {
   // The plan owns the kernels, so it has to outlive every graph that they were captured into.
   const auto compute = [handle = plan.handle(), data, scalars] {
     const Descriptor &chosen = engine_of(find<Descriptor>(handle));
-    run_operations(chosen.link(CUDNN_ATTR_ENGINE_OPERATION_GRAPH), data, is_first(chosen));
+    run_operations(chosen.link(CUDNN_ATTR_ENGINE_OPERATION_GRAPH), data, !chosen.traits.notes.empty());
   };
-  return {"cudnn", operands, is_first(engine), workspace, compute};
+  return {"cudnn", operands, engine.traits.needs_workspace, workspace, compute};
 }
 
 }  // namespace

@@ -18,6 +18,11 @@ struct Attribute {
   std::vector<std::shared_ptr<Descriptor>> links;
 };
 
+struct Engine {
+  std::vector<cudnnBackendNumericalNote_t> notes;  // With any, it rounds float32 to TF32.
+  bool needs_workspace, compiles;
+};
+
 struct Descriptor : Object {
   static constexpr const char *noun = "cuDNN backend descriptor";
   using Name = cudnnBackendAttributeName_t;
@@ -26,6 +31,7 @@ struct Descriptor : Object {
   cudnnBackendDescriptor_t real = nullptr;  // Its counterpart in the real cuDNN, if that can check it.
   bool finalized = false;
   std::map<Name, Attribute> attributes;
+  Engine traits{};  // Of an engine.
 
   bool has(Name name) const { return attributes.count(name) != 0; }
   const Attribute &operator[](Name name) const;
@@ -40,6 +46,7 @@ struct Step {
   const Descriptor &operation;
   const std::map<int64_t, Tensor> &tensors;
   bool tf32;
+  bool in_attention;
 
   const Tensor &operator[](Descriptor::Name name) const {
     return tensors.at(operation.link(name).integer(CUDNN_ATTR_TENSOR_UNIQUE_ID));
@@ -65,10 +72,14 @@ Sizes window_positions(const Sizes &input, const Sizes &output, const Sizes &win
 // The tensor descriptors of an operation graph, by id.
 std::map<int64_t, const Descriptor *> tensors_of(const Descriptor &graph);
 
-// Whether any engine would take the graph, going by the limits that cuDNN documents.
-bool has_engines(const Descriptor &graph);
+// The operations of one type, in the order listed.
+std::vector<const Descriptor *> operations_of(const Descriptor &graph, cudnnBackendDescriptorType_t type);
 
 // Computes an operation graph, given the data of the tensors that are not virtual.
 void run_operations(const Descriptor &graph, const std::map<int64_t, void *> &data, bool tf32);
+
+// cudnn_engines.cpp
+// Those that take an operation graph, best first, going by the limits that cuDNN documents.
+std::vector<Engine> engines_for(const Descriptor &graph);
 
 }  // namespace simulator

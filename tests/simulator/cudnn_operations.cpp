@@ -64,7 +64,7 @@ void resample(const Step &step) {
   const Sizes &window = how[CUDNN_ATTR_RESAMPLE_WINDOW_DIMS].integers;
   const int64_t mode = how.integer(CUDNN_ATTR_RESAMPLE_MODE);
   const int64_t padding = how.integer(CUDNN_ATTR_RESAMPLE_PADDING_MODE, CUDNN_ZERO_PAD);
-  const bool keeps_nan = how.integer(CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN) == CUDNN_PROPAGATE_NAN;
+  const bool keeps_nan = how.integer(CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, 0) == CUDNN_PROPAGATE_NAN;
   require(mode != CUDNN_RESAMPLE_NEAREST && mode != CUDNN_RESAMPLE_BILINEAR && padding != CUDNN_EDGE_VAL_PAD &&
               !step.operation.has(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC),
           "only plain pooling is simulated");
@@ -99,6 +99,7 @@ std::function<double(double, double, double)> pointwise_function(const Descripto
   const double low = how.number(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP, 0);
   const double high = how.number(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, HUGE_VAL);
   const double slope = how.number(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, 0);
+  const bool keeps_nan = how.integer(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, 0) == CUDNN_PROPAGATE_NAN;
   switch (how.integer(CUDNN_ATTR_POINTWISE_MODE)) {
     case CUDNN_POINTWISE_ADD: return [](double x, double b, double) { return x + b; };
     case CUDNN_POINTWISE_SUB: return [](double x, double b, double) { return x - b; };
@@ -112,9 +113,24 @@ std::function<double(double, double, double)> pointwise_function(const Descripto
     case CUDNN_POINTWISE_IDENTITY: return [](double x, double, double) { return x; };
     case CUDNN_POINTWISE_RELU_FWD:
       return [=](double x, double, double) {
+        if (std::isnan(x)) return keeps_nan ? x : low;
         return x <= low ? low + (slope != 0 ? slope * (x - low) : 0) : std::min(x, high);
       };
     default: fail(cudaErrorNotSupported, "pointwise mode %ld is not simulated", how.integer(CUDNN_ATTR_POINTWISE_MODE));
+  }
+}
+
+// The attention engines match the formula but do not follow it. They scale a score and its row's largest before they
+// subtract, which goes wrong for vast ones, and they give 0 for a row whose every key is hidden.
+std::function<double(double, double, double)> attention_function(const Descriptor &how) {
+  switch (how.integer(CUDNN_ATTR_POINTWISE_MODE)) {
+    case CUDNN_POINTWISE_SUB:
+      return [](double x, double largest, double) {
+        if (x == -HUGE_VAL) return x;
+        return x < -0x1p41 ? std::nan("") : x - largest;
+      };
+    case CUDNN_POINTWISE_DIV: return [](double x, double sum, double) { return sum == 0 ? 0 : x / sum; };
+    default: return pointwise_function(how);
   }
 }
 
@@ -134,7 +150,7 @@ void pointwise(const Step &step) {
   }
   const double x_scale = step.operation.number(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1);
   const double b_scale = step.operation.number(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1);
-  const auto function = pointwise_function(how);
+  const auto function = step.in_attention ? attention_function(how) : pointwise_function(how);
   for (size_t i = 0; i < x.size(); i++) x[i] = function(x_scale * x[i], b_scale * b[i], t[i]);
   scatter(x, y);
 }
@@ -237,12 +253,6 @@ int64_t output_of(const Descriptor &operation) {
   return id_of(&operation.link(kind_of(operation).output));
 }
 
-bool suits_attention(const Descriptor &descriptor) {
-  const Tensor tensor = tensor_of(descriptor);
-  return size_of(tensor.type) == 2 && tensor.dims.back() % 8 == 0 && tensor.dims.back() <= 256 &&
-         tensor.strides.back() == 1;
-}
-
 }  // namespace
 
 Sizes window_positions(const Sizes &input, const Sizes &output, const Sizes &window, const Sizes &strides,
@@ -283,20 +293,12 @@ std::map<int64_t, const Descriptor *> tensors_of(const Descriptor &graph) {
   return tensors;
 }
 
-bool has_engines(const Descriptor &graph) {
-  std::vector<const Descriptor *> products;
+std::vector<const Descriptor *> operations_of(const Descriptor &graph, cudnnBackendDescriptorType_t type) {
+  std::vector<const Descriptor *> found;
   for (const auto &operation : graph[CUDNN_ATTR_OPERATIONGRAPH_OPS].links) {
-    const auto run = kind_of(*operation).run;
-    if (run == multiply) products.push_back(operation.get());
-    if (run == attend && !(suits_attention(operation->link(CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC)) &&
-                           suits_attention(operation->link(CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC)))) {
-      return false;
-    }
+    if (operation->type == type) found.push_back(operation.get());
   }
-  // Only the attention engines take two products.
-  return products.size() < 2 ||
-         (products.size() == 2 && suits_attention(products[0]->link(CUDNN_ATTR_OPERATION_MATMUL_ADESC)) &&
-          suits_attention(products[1]->link(CUDNN_ATTR_OPERATION_MATMUL_BDESC)));
+  return found;
 }
 
 void run_operations(const Descriptor &graph, const std::map<int64_t, void *> &data, bool tf32) {
@@ -312,6 +314,7 @@ void run_operations(const Descriptor &graph, const std::map<int64_t, void *> &da
       tensor.data = storage[id].data();
     }
   }
+  const bool in_attention = operations_of(graph, CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR).size() == 2;
   // The operations may be listed in any order.
   auto pending = graph[CUDNN_ATTR_OPERATIONGRAPH_OPS].links;
   const auto is_ready = [&](const auto &operation) {
@@ -325,7 +328,7 @@ void run_operations(const Descriptor &graph, const std::map<int64_t, void *> &da
   while (!pending.empty()) {
     const auto next = std::find_if(pending.begin(), pending.end(), is_ready);
     require(next != pending.end(), "the operations form a cycle, or two write one tensor");
-    kind_of(**next).run({**next, tensors, tf32});
+    kind_of(**next).run({**next, tensors, tf32, in_attention});
     pending.erase(next);
   }
 }

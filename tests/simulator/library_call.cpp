@@ -22,6 +22,10 @@ void check_memory(const LibraryCall &call) {
 
 }  // namespace
 
+bool has_arithmetic(Type type) {
+  return type != Type::bf16 || compute_capability() >= 80;
+}
+
 void submit(cudaStream_t stream, const LibraryCall &call) {
   static uint64_t calls = 0;
   const uint64_t mark = ~(++calls << 32);  // Reads as NaNs, and differs from call to call.

@@ -22,6 +22,9 @@ struct LibraryCall {
   Body compute;
 };
 
+// The libraries multiply bf16 only from sm_80 on.
+bool has_arithmetic(Type type);
+
 // With a workspace there are two kernels: one fills it, and the other faults unless it is still intact.
 void submit(cudaStream_t stream, const LibraryCall &call);
 

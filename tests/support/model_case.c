@@ -8,6 +8,10 @@
 
 #include "tests/support/files.h"
 
+#if WEFT_HAS_CUDA
+#include "tests/capture/candidates.h"
+#endif
+
 void model_case_expect_close(const weft_tensor_t *got, const weft_tensor_t *want, const char *path, double relative,
                              double absolute) {
   size_t size = weft_dtype_size(want->type.dtype);
@@ -64,6 +68,36 @@ static weft_status_t run_data_sets(const model_case_t *test, const weft_graph_t 
   }
 }
 
+static weft_status_t run_session(const model_case_t *test, const weft_graph_t *graph, weft_engine_t *engine) {
+  weft_session_t *session;
+  WEFT_TRY(weft_session_create(engine, &session));
+  weft_status_t status = run_data_sets(test, graph, session);
+  weft_session_destroy(session);
+  return status;
+}
+
+#if WEFT_HAS_CUDA
+typedef struct loaded_case {
+  const model_case_t *test;
+  const weft_graph_t *graph;
+} loaded_case_t;
+
+static bool run_round(weft_engine_t *engine, const void *user) {
+  const loaded_case_t *loaded = user;
+  return EXPECT_OK(run_session(loaded->test, loaded->graph, engine));
+}
+#endif
+
+static weft_status_t run_engine(const model_case_t *test, const weft_graph_t *graph, weft_engine_t *engine) {
+#if WEFT_HAS_CUDA
+  if (test->tries_every_candidate) {
+    candidates_run_rounds(engine, run_round, &(loaded_case_t){test, graph});
+    return WEFT_OK;
+  }
+#endif
+  return run_session(test, graph, engine);
+}
+
 weft_status_t model_case_run(const model_case_t *test) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/model.onnx", test->folder);
@@ -72,12 +106,9 @@ weft_status_t model_case_run(const model_case_t *test) {
   options.precision = test->precision;
   weft_graph_t *graph = NULL;
   weft_engine_t *engine = NULL;
-  weft_session_t *session = NULL;
   weft_status_t status = weft_graph_load(path, NULL, &graph);
   if (status == WEFT_OK) status = weft_engine_create(graph, &options, &engine);
-  if (status == WEFT_OK) status = weft_session_create(engine, &session);
-  if (status == WEFT_OK) status = run_data_sets(test, graph, session);
-  weft_session_destroy(session);
+  if (status == WEFT_OK) status = run_engine(test, graph, engine);
   weft_engine_destroy(engine);
   weft_graph_destroy(graph);
   return status;

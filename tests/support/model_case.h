@@ -10,6 +10,7 @@ typedef struct model_case {
   weft_precision_t precision;
   // Records a failure unless two tensors of one type agree. `path` is the file of `want`.
   void (*compare)(const weft_tensor_t *got, const weft_tensor_t *want, const char *path);
+  bool tries_every_candidate;  // On a GPU: each lowering of each step runs, not just the tuner's choice.
 } model_case_t;
 
 // Runs all the data sets on one session, so that changes of shape are tested too. A wrong output is recorded as a

@@ -150,6 +150,7 @@ static weft_status_t read_code(const weft_graph_t *graph, const weft_kernel_spec
   return WEFT_OK;
 }
 
+#undef weft_kernel
 weft_node_t weft_kernel(weft_graph_t *graph, const weft_kernel_spec_t *spec) {
   if (!graph) return WEFT_INVALID;
   weft_kernel_spec_t read;

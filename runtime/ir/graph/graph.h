@@ -78,7 +78,8 @@ enum { WEFT_MAX_REGIONS = 2 };
 struct weft_ir_node {
   weft_node_t id;
   uint32_t input_count, output_count;
-  uint32_t watched;  // In a plan, a bit for each operand that is finite unless fp16 has overflowed.
+  uint32_t watched;      // In a plan, a bit for each operand that is finite unless fp16 has overflowed.
+  bool reads_unchecked;  // Some such input may come from a library, which raises no alarm.
   const weft_graph_t *graph;
   const weft_op_def_t *op;
   const char *name;

@@ -31,7 +31,10 @@ static bool uses_tensor_cores(const weft_ir_node_t *node) {
 
 // Float32 if the node itself has no wish for its inputs.
 static weft_dtype_t wanted_dtype(const weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
-  if (uses_tensor_cores(node)) return weft_working_dtype(rewrite->options, node);
+  if (uses_tensor_cores(node)) {
+    weft_dtype_t dtype = weft_working_dtype(rewrite->options, node);
+    return dtype == WEFT_BF16 && weft_target_forgoes_bf16(rewrite->target) ? WEFT_F32 : dtype;
+  }
   if (!(node->op->traits & WEFT_OP_MOVES)) return WEFT_F32;
   const forms_t *forms = forms_of(rewrite, node->outputs[0]);
   return forms->wanted && !forms->is_wanted_otherwise ? forms->wanted : WEFT_F32;
@@ -70,7 +73,7 @@ static weft_ir_value_t *narrowed(weft_rewrite_t *rewrite, const weft_ir_value_t 
 static weft_ir_value_t *narrowed_mask(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_dtype_t dtype) {
   forms_t *forms = forms_of(rewrite, value);
   if (!forms->mask || forms->mask->type.dtype != dtype) {
-    double limit = dtype == WEFT_F16 ? WEFT_LARGEST_HALF : 0x1p100;
+    double limit = dtype == WEFT_F16 ? WEFT_LARGEST_HALF : WEFT_LARGEST_BF16_MASK;
     weft_ir_value_t *limited =
         weft_build_with_number(rewrite->graph, &weft_op_saturate, widened(rewrite, value), limit);
     forms->mask = weft_build_cast(rewrite->graph, limited, dtype);

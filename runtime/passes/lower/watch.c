@@ -14,6 +14,11 @@ static bool gives_a_mask(const weft_ir_node_t *node, const bool *is_mask) {
   return saturates(node) || (passes_on && is_mask[node->inputs[0]->view->base->id]);
 }
 
+// No back end hands these to a library.
+static bool raises_alarms(const weft_ir_node_t *node) {
+  return node->op == &weft_op_norm || node->op == &weft_op_chain || node->op == &weft_op_cast;
+}
+
 weft_status_t weft_watch_halves(weft_graph_t *graph) {
   bool *is_mask = WEFT_NEW(&graph->pool, bool, graph->values.count + 1);
   WEFT_CHECK_MEMORY(is_mask);
@@ -28,9 +33,10 @@ weft_status_t weft_watch_halves(weft_graph_t *graph) {
     weft_ir_node_t *node = graph->nodes.items[n];
     for (uint32_t i = 0; i < WEFT_MIN(weft_operand_count(node), 32); i++) {
       const weft_ir_value_t *value = weft_operand(node, i);
-      if (value && value->type.dtype == WEFT_F16 && !value->constant && !is_mask[value->view->base->id] &&
-          value->view->base->producer)
-        node->watched |= WEFT_BIT(i);
+      const weft_ir_node_t *producer = value ? value->view->base->producer : NULL;
+      if (!producer || value->type.dtype != WEFT_F16 || value->constant || is_mask[value->view->base->id]) continue;
+      node->watched |= WEFT_BIT(i);
+      node->reads_unchecked |= i < node->input_count && !raises_alarms(producer);
     }
   }
   return WEFT_OK;

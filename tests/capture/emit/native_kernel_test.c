@@ -23,6 +23,36 @@ static void expect_tripled(weft_code_t form, const void *code, size_t bytes) {
   weft_session_destroy(session);
 }
 
+// These stand for a __global__ function, and for a CUDA runtime in the program, which alone knows that address.
+static const char global_function;
+static cudaKernel_t registered_kernel;
+
+cudaError_t cudaGetKernel(cudaKernel_t *kernelPtr, const void *entryFuncAddr) {
+  if (entryFuncAddr != &global_function) return cudaErrorInvalidDeviceFunction;
+  *kernelPtr = registered_kernel;
+  return cudaSuccess;
+}
+
+static void check_function_addresses(cudaKernel_t kernel) {
+  registered_kernel = kernel;
+  expect_tripled(WEFT_CODE_FUNCTION, &global_function, 0);
+
+  weft_context_t *context;
+  weft_graph_t *graph;
+  ASSERT_OK(weft_context_create(NULL, &context));
+  EXPECT_OK(weft_context_bind(context, "scale",
+                              (weft_binding_t){WEFT_BINDING_FUNCTION, .address = (void *)&global_function}));
+  if (EXPECT_OK(weft_graph_create(context, &graph))) {
+    weft_kernel_spec_t spec = {.form = WEFT_CODE_FUNCTION, .entry = "scale"};
+    test_output(graph, native_scale_with(graph, spec, test_input(graph, F32(2)), test_number(graph, 3)));
+    weft_session_t *session = native_open(graph);
+    SET_FLOATS(session, "x0", 1, 2);
+    EXPECT_RUN(session, 3, 6);
+    weft_session_destroy(session);
+  }
+  weft_context_destroy(context);
+}
+
 static void check_compiled_forms(nvrtcProgram program, weft_pool_t *pool) {
   struct cudaDeviceProp device;
   ASSERT(cudaGetDeviceProperties(&device, 0) == cudaSuccess);
@@ -43,8 +73,10 @@ static void check_compiled_forms(nvrtcProgram program, weft_pool_t *pool) {
   cudaLibrary_t library;
   cudaKernel_t function;
   ASSERT(cudaLibraryLoadData(&library, cubin, NULL, NULL, 0, NULL, NULL, 0) == cudaSuccess);
-  if (EXPECT_EQ(cudaLibraryGetKernel(&function, library, "scale"), cudaSuccess))
+  if (EXPECT_EQ(cudaLibraryGetKernel(&function, library, "scale"), cudaSuccess)) {
     expect_tripled(WEFT_CODE_FUNCTION, function, 0);
+    check_function_addresses(function);
+  }
   cudaLibraryUnload(library);
 }
 
