@@ -58,6 +58,11 @@ endif()
 target_link_libraries(weft_tests PRIVATE weft::cuda)
 target_link_libraries(weft_thread_tests PRIVATE weft::cudart)
 
+# tests/models reads the machine code that this compiles.
+add_executable(weft_plan_kernels tools/plan_kernels.c)
+target_include_directories(weft_plan_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_plan_kernels PRIVATE weft weft::cuda weft::jansson)
+
 # So that a test can make any call of CUDA's or its libraries' fail.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS support/calls.cpp)
 file(STRINGS support/calls.cpp wrapped REGEX "^WRAP")

@@ -16,7 +16,7 @@ def no_cache(monkeypatch):
     monkeypatch.setenv("WEFT_CACHE_DIR", "off")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def program(pytestconfig):
     return Path(os.getenv("WEFT_COMMAND", pytestconfig.rootpath / "build/weft")).resolve()
 

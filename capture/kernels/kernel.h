@@ -28,6 +28,7 @@ struct weft_kernel {
   // The compiler may spend the registers that leave room for this many blocks on a multiprocessor. With 0 it guesses,
   // and may put a load off until the one before has been used. It must follow from the source.
   uint32_t resident_blocks;
+  uint32_t least_shared_bytes;  // At any size. On a GPU with little shared memory, fewer blocks are then resident.
   // A multiprocessor divides its memory between L1 and shared memory while it is idle. A kernel that needs little L1
   // sets this, so that a tiled product can start beside it. It too must follow from the source.
   bool leaves_shared_memory;

@@ -34,6 +34,12 @@ weft_label_t weft_kernel_name(const weft_kernel_t *kernel) {
   return name;
 }
 
+static uint32_t resident_blocks(const weft_kernel_t *kernel, uint32_t capability) {
+  uint32_t kibibytes = capability == 80 ? 164 : 100;  // Of a multiprocessor's shared memory.
+  if (capability >= 90 && capability < 120) kibibytes = 228;
+  return WEFT_MIN(kernel->resident_blocks, WEFT_MAX((kibibytes << 10) / WEFT_MAX(kernel->least_shared_bytes, 1), 1));
+}
+
 static weft_status_t request(weft_programs_t *programs, const weft_kernel_t *kernel) {
   weft_pool_t *pool = programs->by_source.pool = &programs->pool;
   function_t *function = function_of(programs, kernel);
@@ -43,7 +49,7 @@ static weft_status_t request(weft_programs_t *programs, const weft_kernel_t *ker
                              .header = kernel->header,
                              .source = weft_pool_string(pool, kernel->source.data),
                              .threads = kernel->threads,
-                             .resident_blocks = kernel->resident_blocks};
+                             .resident_blocks = resident_blocks(kernel, programs->compute_capability)};
     WEFT_CHECK_MEMORY(function->name && function->source &&
                       weft_table_put(&programs->by_source, kernel->source.data, kernel->source.length, function));
   }

@@ -176,7 +176,7 @@ static weft_status_t record_winner(autotune_t *autotune, const weft_choice_t *wi
   weft_choice_t runner_up = {0};
   WEFT_TRY(find_best(autotune, true, &runner_up));
   weft_tuning_t result = weft_tuning_key_result(key);
-  if (runner_up.lowering == winner->lowering && runner_up.variant == winner->variant)
+  if (runner_up.lowering && runner_up.lowering == winner->lowering && runner_up.variant == winner->variant)
     return record(tuner, result, winner);
   result.family = NULL;
   WEFT_TRY(record(tuner, result, winner));

@@ -127,7 +127,10 @@ struct tiled_product {
     commit_copies();
     if (here.row == 0 && weight_stages * DEPTH < depth) prefetch_weights(here);
 #pragma unroll
-    for (int i = 0; i < ROWS / LINES_AT_ONCE; i++) here.origins[i] = rows.origin_of(here.row + copied_line(i));
+    for (int i = 0; i < ROWS / LINES_AT_ONCE; i++) {
+      here.origins[i] = rows.origin_of(here.row + copied_line(i));
+      settle(x, rows.offset(here.origins[i], {}));
+    }
     return here;
   }
 

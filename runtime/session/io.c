@@ -88,7 +88,7 @@ static weft_status_t find_input(const weft_session_t *session, const char *name,
 }
 
 weft_status_t weft_session_set_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
-  size_t index;
+  size_t index = 0;
   WEFT_TRY(find_input(session, name, tensor, &index));
   return set_input(session, index, tensor);
 }
@@ -120,12 +120,13 @@ weft_status_t weft_session_infer(weft_session_t *session, const weft_input_t *in
   WEFT_REQUIRE(inputs || !count, WEFT_ERROR_ARGUMENT, "the inputs are NULL");
   WEFT_TRY(check_request(session, inputs, count));
   if (session->engine->shapes) session->is_prepared = false;
-  for (size_t i = 0; i < count; i++) WEFT_TRY(set_input(session, i, session->slots[WEFT_SLOT_INPUTS + i].offered));
+  const weft_slot_t *slots = session->slots + WEFT_SLOT_INPUTS;
+  for (size_t i = 0; i < count && slots[i].offered; i++) WEFT_TRY(set_input(session, i, slots[i].offered));
   return weft_session_run(session);
 }
 
 weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
-  size_t index;
+  size_t index = 0;
   WEFT_TRY(find_input(session, name, tensor, &index));
   const weft_engine_t *engine = session->engine;
   weft_bound_t bound = {.data = tensor->data, .bytes = weft_type_bytes(&tensor->type)};

@@ -103,7 +103,7 @@ static weft_status_t mend_texts(weft_onnx_reader_t *reader, ProtobufCMessage *me
       count = *(size_t *)((char *)message + field->quantifier_offset);
       items = *items;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; items && i < count && items[i]; i++)
       WEFT_TRY(field->type == PROTOBUF_C_TYPE_STRING ? mend_text(reader, (char **)&items[i])
                                                      : mend_texts(reader, items[i]));
   }

@@ -24,7 +24,7 @@ static bool is_reduction(const weft_ir_node_t *node) {
 static bool is_sum(const weft_ir_node_t *node) {
   bool sums = is_reduction(node) || node->op == &weft_op_norm || node->op == &weft_op_cumulative_sum ||
               node->op == &weft_op_average_pool;
-  return sums && weft_dtype_is_float(node->inputs[0]->type.dtype);
+  return sums && node->inputs[0] && weft_dtype_is_float(node->inputs[0]->type.dtype);
 }
 
 // A cast to 16 bits is a rounding that the model asks for.
