@@ -28,10 +28,12 @@ typedef struct autotune {
   bool is_judged;
 } autotune_t;
 
-weft_fit_t weft_autotune_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node) {
+weft_turn_t weft_autotune_turn(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node) {
   weft_fit_t fit = weft_lowering_fit(lowering, node, &plan->target);
+  if (fit == WEFT_FIT_NONE) return WEFT_TURN_NEVER;
+  if (weft_cuda_of(lowering)->call) return fit == WEFT_FIT_CANDIDATE ? WEFT_TURN_FIRST : WEFT_TURN_SPARE_CALL;
   bool prefers_libraries = plan->options.kernels == WEFT_KERNELS_LIBRARY || plan->options.unoptimized;
-  return fit == WEFT_FIT_CANDIDATE && prefers_libraries && !weft_cuda_of(lowering)->call ? WEFT_FIT_LAST_RESORT : fit;
+  return fit == WEFT_FIT_CANDIDATE && !prefers_libraries ? WEFT_TURN_FIRST : WEFT_TURN_PLAIN_KERNEL;
 }
 
 bool weft_autotune_has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node) {
@@ -152,11 +154,11 @@ static weft_status_t find_best(autotune_t *autotune, bool is_for_other_sizes, we
 
 static weft_status_t find_winner(autotune_t *autotune, weft_choice_t *out_winner) {
   const weft_ir_node_t *node = autotune->measurement.node;
-  for (weft_fit_t fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE && !out_winner->lowering; fit--) {
+  for (weft_turn_t turn = WEFT_TURN_FIRST; turn > WEFT_TURN_NEVER && !out_winner->lowering; turn--) {
     for (int i = 0; i < WEFT_MAX_LOWERINGS && !out_winner->lowering; i++) {
-      if (weft_autotune_fit(autotune->plan, weft_target_lowering(&autotune->plan->target, node, i), node) == fit)
+      if (weft_autotune_turn(autotune->plan, weft_target_lowering(&autotune->plan->target, node, i), node) == turn)
         WEFT_TRY(time_lowering(autotune, i));
-      if (fit == WEFT_FIT_LAST_RESORT || i + 1 == WEFT_MAX_LOWERINGS) WEFT_TRY(find_best(autotune, false, out_winner));
+      if (turn != WEFT_TURN_FIRST || i + 1 == WEFT_MAX_LOWERINGS) WEFT_TRY(find_best(autotune, false, out_winner));
     }
   }
   return out_winner->lowering ? WEFT_OK : WEFT_ERROR_UNSUPPORTED;

@@ -3,8 +3,10 @@
 
 #include "capture/gpu/gpu.h"
 
-// How well a lowering fits under the plan's options.
-weft_fit_t weft_autotune_fit(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node);
+// When a lowering gets its turn, under the plan's options.
+typedef enum weft_turn { WEFT_TURN_NEVER, WEFT_TURN_PLAIN_KERNEL, WEFT_TURN_SPARE_CALL, WEFT_TURN_FIRST } weft_turn_t;
+
+weft_turn_t weft_autotune_turn(const weft_plan_t *plan, const weft_lowering_t *lowering, const weft_ir_node_t *node);
 
 // There is more than one way to run it that is worth timing.
 bool weft_autotune_has_rivals(const weft_plan_t *plan, const weft_ir_node_t *node);

@@ -14,11 +14,11 @@ typedef struct selection {
   bool needs_autotune;  // Some step has several candidates and no result.
 } selection_t;
 
-static weft_fit_t best_fit(const weft_plan_t *plan, const weft_ir_node_t *node) {
-  weft_fit_t best = WEFT_FIT_LAST_RESORT;
+static weft_turn_t best_turn(const weft_plan_t *plan, const weft_ir_node_t *node) {
+  weft_turn_t best = WEFT_TURN_PLAIN_KERNEL;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
-    if (weft_autotune_fit(plan, weft_target_lowering(&plan->target, node, i), node) == WEFT_FIT_CANDIDATE)
-      best = WEFT_FIT_CANDIDATE;
+    weft_turn_t turn = weft_autotune_turn(plan, weft_target_lowering(&plan->target, node, i), node);
+    best = WEFT_MAX(best, turn);
   }
   return best;
 }
@@ -65,9 +65,9 @@ static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir
   if (!result || !result->name || !(result->nanoseconds >= 1 && result->nanoseconds <= 1e15)) return NULL;
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&plan->target, node, i);
-    weft_fit_t fit = weft_autotune_fit(plan, lowering, node);
-    if (fit != WEFT_FIT_NONE && strcmp(weft_lowering_name(lowering), result->name) == 0)
-      return match.is_exact || fit == best_fit(plan, node) ? lowering : NULL;
+    weft_turn_t turn = weft_autotune_turn(plan, lowering, node);
+    if (turn != WEFT_TURN_NEVER && strcmp(weft_lowering_name(lowering), result->name) == 0)
+      return match.is_exact || turn == best_turn(plan, node) ? lowering : NULL;
   }
   return NULL;
 }
@@ -94,10 +94,10 @@ static weft_status_t follow(const selection_t *selection, const weft_ir_node_t *
 
 // The first that works, in the op's own order. Leaves the choice empty if none does.
 static weft_status_t take_untimed(const selection_t *selection, const weft_ir_node_t *node, weft_choice_t *choice) {
-  for (weft_fit_t fit = WEFT_FIT_CANDIDATE; fit > WEFT_FIT_NONE; fit--) {
+  for (weft_turn_t turn = WEFT_TURN_FIRST; turn > WEFT_TURN_NEVER; turn--) {
     for (int i = 0; i < WEFT_MAX_LOWERINGS && !choice->lowering; i++) {
       const weft_lowering_t *lowering = weft_target_lowering(&selection->plan->target, node, i);
-      if (weft_autotune_fit(selection->plan, lowering, node) != fit || has_faulted(selection, lowering)) continue;
+      if (weft_autotune_turn(selection->plan, lowering, node) != turn || has_faulted(selection, lowering)) continue;
       *choice = (weft_choice_t){.lowering = lowering, .variants.wanted = WEFT_WANT_FIRST};
       WEFT_TRY(take(selection, node, choice));
     }
@@ -155,10 +155,10 @@ static weft_status_t request_kernels(selection_t *selection, weft_step_t *step) 
   if (choice && choice->lowering) return request_kernel(selection, choice->lowering, step, choice->variant);
   if (!choice || !weft_autotune_has_rivals(selection->plan, node))
     return request_kernel(selection, step->lowering, step, 0);
-  weft_fit_t best = best_fit(selection->plan, node);
+  weft_turn_t best = best_turn(selection->plan, node);
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     const weft_lowering_t *lowering = weft_target_lowering(&selection->plan->target, node, i);
-    if (weft_autotune_fit(selection->plan, lowering, node) != best) continue;
+    if (weft_autotune_turn(selection->plan, lowering, node) != best) continue;
     for (uint32_t variant = 0; variant < weft_lowering_variants(lowering, node); variant++)
       WEFT_TRY(request_kernel(selection, lowering, step, variant));
     const weft_lowering_t *witness = weft_judge_witness(&selection->plan->target, node, lowering);
