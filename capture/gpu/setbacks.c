@@ -84,9 +84,6 @@ void weft_faults_add(weft_tuner_t *tuner, const weft_tuning_key_t *key, const we
                  is_kept ? ", and the next start will do without it" : "", cause);
 }
 
-weft_status_t weft_faults_check(const weft_tuner_t *tuner, const weft_tuning_key_t *key,
-                                const weft_lowering_t *lowering) {
-  WEFT_REQUIRE(!weft_tuner_remembers(tuner, fault_name(key, lowering).text), WEFT_ERROR_UNSUPPORTED,
-               "%s faulted in an earlier start; delete %s to try it again", weft_lowering_name(lowering), tuner->path);
-  return WEFT_OK;
+bool weft_has_faulted(const weft_tuner_t *tuner, const weft_tuning_key_t *key, const weft_lowering_t *lowering) {
+  return weft_tuner_remembers(tuner, fault_name(key, lowering).text);
 }

@@ -25,5 +25,4 @@ weft_status_t weft_refusals_check(weft_refusals_t *refusals, const weft_tuning_k
 
 // A fault bars its whole lowering from every size of the step, as a library ranks its algorithms anew for each.
 void weft_faults_add(weft_tuner_t *tuner, const weft_tuning_key_t *key, const weft_lowering_t *lowering);
-weft_status_t weft_faults_check(const weft_tuner_t *tuner, const weft_tuning_key_t *key,
-                                const weft_lowering_t *lowering);
+bool weft_has_faulted(const weft_tuner_t *tuner, const weft_tuning_key_t *key, const weft_lowering_t *lowering);

@@ -66,7 +66,7 @@ static weft_status_t time_variant(autotune_t *autotune, weft_choice_t *choice) {
 static weft_status_t judge_variant(autotune_t *autotune, weft_choice_t *choice) {
   const weft_measurement_t *measurement = &autotune->measurement;
   const weft_lowering_t *witness = weft_judge_witness(&autotune->plan->target, measurement->node, choice->lowering);
-  if (witness && weft_faults_check(measurement->gpu->tuner, autotune->key, witness) != WEFT_OK) witness = NULL;
+  if (witness && weft_has_faulted(measurement->gpu->tuner, autotune->key, witness)) witness = NULL;
   return weft_judge_check(&autotune->judge, choice, witness);
 }
 
@@ -90,7 +90,11 @@ static weft_status_t time_lowering(autotune_t *autotune, int index) {
   weft_gpu_t *gpu = autotune->measurement.gpu;
   weft_choice_t *candidate = &autotune->candidates[index];
   candidate->lowering = weft_target_lowering(&autotune->plan->target, node, index);
-  if (weft_faults_check(gpu->tuner, autotune->key, candidate->lowering) != WEFT_OK) return WEFT_OK;
+  if (weft_has_faulted(gpu->tuner, autotune->key, candidate->lowering)) {
+    weft_set_error("%s faulted in an earlier start; delete %s to try it again", weft_lowering_name(candidate->lowering),
+                   gpu->tuner->path);
+    return WEFT_OK;
+  }
   WEFT_TRY(weft_choice_plan(candidate, &gpu->libraries, node));
   for (weft_choice_t tried = *candidate; tried.variant < tried.variants.count; tried.variant++) {
     bool runs;
@@ -188,8 +192,21 @@ static weft_status_t record_winner(autotune_t *autotune, const weft_choice_t *wi
   return record(tuner, weft_tuning_key_result(key), &runner_up);
 }
 
-// A step with no rival is timed only for its cost. To reject it, or to hold a fault against it that may have been the
-// application's, would leave nothing to run.
+// The fault may have been the application's, so it never bars the last lowering that is left.
+static void remember_fault(const autotune_t *autotune, const weft_lowering_t *culprit) {
+  const weft_ir_node_t *node = autotune->measurement.node;
+  weft_tuner_t *tuner = autotune->measurement.gpu->tuner;
+  for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
+    const weft_lowering_t *other = weft_target_lowering(&autotune->plan->target, node, i);
+    if (other == culprit || !weft_autotune_turn(autotune->plan, other, node) ||
+        weft_has_faulted(tuner, autotune->key, other))
+      continue;
+    weft_faults_add(tuner, autotune->key, culprit);
+    return;
+  }
+}
+
+// A step with no rival is timed only for its cost.
 weft_status_t weft_autotune_step(weft_gpu_t *gpu, const weft_plan_t *plan, const weft_ir_node_t *node,
                                  bool has_cold_weights, weft_tuning_key_t *key, weft_choice_t *out_choice) {
   autotune_t autotune = {.measurement = {.gpu = gpu, .node = node, .has_cold_weights = has_cold_weights},
@@ -202,8 +219,7 @@ weft_status_t weft_autotune_step(weft_gpu_t *gpu, const weft_plan_t *plan, const
   if (status == WEFT_OK) status = record_winner(&autotune, &winner);
   if (status == WEFT_OK) *out_choice = winner;
   weft_measurement_close(&autotune.measurement);
-  if (autotune.measurement.culprit && autotune.is_judged)
-    weft_faults_add(gpu->tuner, key, autotune.measurement.culprit);
+  if (autotune.measurement.culprit) remember_fault(&autotune, autotune.measurement.culprit);
 
   for (int i = 0; i < WEFT_MAX_LOWERINGS; i++) {
     if (status != WEFT_OK || autotune.candidates[i].lowering != winner.lowering)

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "runtime/base/random.h"
 #include "runtime/ir/build/evaluate.h"
 
 // A larger output is compared at about this many places.
@@ -41,7 +42,9 @@ static double tolerance(const weft_measurement_t *measurement) {
 }
 
 // An element that sums to nearly nothing still carries the rounding of its terms, which the typical element stands for.
-static weft_status_t compare(const weft_tensor_t *found, const weft_tensor_t *expected, double within) {
+// A steep function after the sum magnifies that rounding, as it does the shaking.
+static weft_status_t compare(const weft_tensor_t *found, const weft_tensor_t *expected, const weft_tensor_t *shaken,
+                             double within) {
   int64_t count = weft_type_count(&expected->type);
   int64_t stride = count / MOST_COMPARED | 1;
   double squares = 0;
@@ -55,7 +58,9 @@ static weft_status_t compare(const weft_tensor_t *found, const weft_tensor_t *ex
   for (int64_t i = count - 1; i >= 0; i -= stride) {
     double want = weft_tensor_get(expected, i);
     double got = weft_tensor_get(found, i);
-    bool is_near = isfinite(want) && fabs(got - want) <= within * (fabs(want) + typical);
+    double moved = shaken->data ? weft_tensor_get(shaken, i) : want;
+    bool is_near = isfinite(want) && fabs(got - want) <= within * (fabs(want) + typical) + fabs(moved - want);
+    is_near |= isfinite(moved) != isfinite(want);
     WEFT_REQUIRE(is_near || got == want || (isnan(got) && isnan(want)), WEFT_ERROR_UNSUPPORTED,
                  "element %lld of its output is %g, not %g", (long long)i, got, want);
   }
@@ -66,8 +71,10 @@ static weft_status_t compare_outputs(const weft_judge_t *judge) {
   const weft_ir_node_t *node = judge->measurement->node;
   for (uint32_t i = node->input_count; i < weft_operand_count(node); i++) {
     const weft_type_t *type = weft_storage_type(node, i);
+    bool is_float = weft_dtype_is_float(type->dtype);
     WEFT_TRY(compare(&(weft_tensor_t){*type, judge->found[i]}, &(weft_tensor_t){*type, judge->expected[i]},
-                     weft_dtype_is_float(type->dtype) ? tolerance(judge->measurement) : 0));
+                     &(weft_tensor_t){*type, is_float && judge->has_shaken ? judge->shaken[i] : NULL},
+                     is_float ? tolerance(judge->measurement) : 0));
   }
   return WEFT_OK;
 }
@@ -92,19 +99,35 @@ static weft_status_t run(weft_judge_t *judge, const weft_choice_t *choice, void 
   return download(judge, judge->measurement->node->input_count, outputs);
 }
 
+static void shake(const weft_tensor_t *tensor, double by) {
+  uint64_t seed = 0;
+  for (int64_t i = 0; weft_dtype_is_float(tensor->type.dtype) && i < weft_type_count(&tensor->type); i++)
+    weft_tensor_set(tensor, i, weft_tensor_get(tensor, i) * (1 + by * weft_random_signed(&seed)));
+}
+
 // An output may be a part of its storage. The rest stays unwritten here, as it must on the GPU.
-static weft_status_t ask_reference(weft_judge_t *judge) {
+static weft_status_t ask_reference(weft_judge_t *judge, void **storages) {
   const weft_ir_node_t *node = judge->measurement->node;
-  WEFT_TRY(download(judge, 0, judge->expected));
+  WEFT_TRY(download(judge, 0, storages));
   weft_array_t operands[WEFT_MAX_OPERANDS] = {0};
   for (uint32_t i = 0; i < weft_operand_count(node); i++) {
     if (!weft_operand(node, i)) continue;
-    operands[i] = (weft_array_t){*weft_operand_layout(node, i), judge->expected[i]};
-    if (i >= node->input_count) memset(operands[i].data, WEFT_UNWRITTEN, weft_type_bytes(weft_storage_type(node, i)));
+    operands[i] = (weft_array_t){*weft_operand_layout(node, i), storages[i]};
+    if (i >= node->input_count) memset(storages[i], WEFT_UNWRITTEN, weft_type_bytes(weft_storage_type(node, i)));
   }
-  WEFT_TRY(weft_evaluate_node(node, operands, operands + node->input_count));
+  if (storages == judge->shaken)
+    shake(&(weft_tensor_t){*weft_storage_type(node, 0), storages[0]}, tolerance(judge->measurement));
+  return weft_evaluate_node(node, operands, operands + node->input_count);
+}
+
+static weft_status_t compare_with_reference(weft_judge_t *judge) {
+  if (!judge->has_reference) WEFT_TRY(ask_reference(judge, judge->expected));
   judge->has_reference = true;
-  return WEFT_OK;
+  weft_status_t status = compare_outputs(judge);
+  if (status == WEFT_OK || judge->has_shaken) return status;
+  WEFT_TRY(ask_reference(judge, judge->shaken));
+  judge->has_shaken = true;
+  return compare_outputs(judge);
 }
 
 // WEFT_ERROR_UNSUPPORTED unless it runs and agrees.
@@ -123,7 +146,6 @@ weft_status_t weft_judge_check(weft_judge_t *judge, const weft_choice_t *choice,
     weft_status_t status = ask_witness(judge, witness);
     if (status != WEFT_ERROR_UNSUPPORTED) return status;
   }
-  weft_status_t status = judge->has_reference ? WEFT_OK : ask_reference(judge);
-  if (status == WEFT_ERROR_FAULT) return WEFT_OK;  // The scratch data has no right answer.
-  return status == WEFT_OK ? compare_outputs(judge) : status;
+  weft_status_t status = compare_with_reference(judge);
+  return status == WEFT_ERROR_FAULT ? WEFT_OK : status;  // The scratch data then has no right answer.
 }

@@ -10,6 +10,8 @@ typedef struct weft_judge {
   weft_pool_t pool;
   // By operand, on the host.
   void *found[WEFT_MAX_OPERANDS], *expected[WEFT_MAX_OPERANDS];
+  void *shaken[WEFT_MAX_OPERANDS];  // The reference's again, for inputs that are off by the tolerance.
+  bool has_shaken;
   bool has_reference;  // `expected` holds its outputs.
 } weft_judge_t;
 

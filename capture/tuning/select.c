@@ -73,7 +73,7 @@ static const weft_lowering_t *lowering_of(const weft_plan_t *plan, const weft_ir
 }
 
 static bool has_faulted(const selection_t *selection, const weft_lowering_t *lowering) {
-  return weft_faults_check(selection->gpu->tuner, &selection->key, lowering) != WEFT_OK;
+  return weft_has_faulted(selection->gpu->tuner, &selection->key, lowering);
 }
 
 // A library ranks its algorithms anew for each size, so another size takes the one that it ranks first.

@@ -71,7 +71,7 @@ struct shared_rows {
     here.begin = STAGE == WHOLE_ROWS ? 0 : blockIdx.y * stretch;
     here.length = (int)min(stretch, (i64)row.size - here.begin);
     here.limit = here.is_inside ? here.length : 0;
-    if constexpr (ROW == 1) {
+    if constexpr (decltype(row)::AXES == 1) {
       auto skipped = row.locate(here.begin);
 #pragma unroll
       for (int i = 0; i < COUNT; i++) here.start.of[i] += skipped.of[i];
@@ -86,7 +86,7 @@ struct shared_rows {
     array += here.start.of[OPERAND];
     if constexpr (DENSE >> OPERAND & 1) {
       return array + (i64)mine.first * WIDTH + pack * mine.spacing * WIDTH;
-    } else if constexpr (ROW == 1) {
+    } else if constexpr (decltype(row)::AXES == 1) {
       return array + row.locate(mine.first).of[OPERAND] + pack * row.locate(mine.spacing).of[OPERAND];
     } else {
       return array + row.locate(here.begin + mine[pack]).of[OPERAND];

@@ -138,6 +138,25 @@ GPU_TEST(gpu_ladder, a_wrong_witness_convicts_nothing) {
   start_close(&start);
 }
 
+// Some sums are nearly zero, and their logarithms differ with the order of summing.
+GPU_TEST(gpu_ladder, rounding_behind_a_steep_activation_is_not_wrong) {
+  weft_graph_t *graph = test_graph();
+  weft_value_t x = weft_matmul(graph, test_input(graph, F32(100, 513)), test_weight(graph, F32(513, 128)));
+  test_output(graph, weft_unary(graph, "log", x));
+  start_save(graph);
+  start_t start;
+  weft_lowering_t in_order = weft_product_generated;
+  in_order.fit = NULL;
+  weft_support_t support = *weft_target_support(&weft_cuda_target, &weft_op_product);
+  support.lowerings[0] = support.lowerings[1] = &in_order;
+  memset(&support.lowerings[2], 0, sizeof support.lowerings - 2 * sizeof *support.lowerings);
+  start_with(&start, UNCACHED, support);
+  start.is_exact = false;
+  EXPECT_EQ(start_run(&start, 1).rejections, 0);
+  EXPECT_STREQ(test_steps(weft_session_plan(start.session)).text, "product");
+  start_close(&start);
+}
+
 // Its second algorithm is right and may win, but another size would get its first.
 GPU_TEST(gpu_ladder, a_library_with_a_wrong_algorithm_serves_no_other_size) {
   save_unary("identity", 64);
@@ -232,6 +251,20 @@ TEST(simulator_ladder, the_next_start_does_without_what_faulted_at_any_size) {
     EXPECT_STREQ(first_route(&start), "right");
   }
   start_close(&start);
+}
+
+TEST(simulator_ladder, a_fault_never_bars_the_last_lowering) {
+  if (!test_gpu_is_simulated()) SKIP("a GPU would not recover");
+  save_unary("relu", 64);
+  test_path_t cache = test_path("cache");
+  start_t start;
+  start_with(&start, MODEL_ON_GPU(.cache_directory = cache.text),
+             (weft_support_t){&weft_op_relu, .lowerings = {&faulting, &faulting}});
+  SIMULATOR(weft_simulator_excuse)(1);
+  expect_failure(&start, WEFT_ERROR_DEVICE_LOST, "the process must restart");
+  EXPECT(!strstr(weft_last_error(), "do without"));
+  start_close(&start);
+  SIMULATOR(weft_simulator_clear_fault)();
 }
 
 static size_t programmatic_edges(const char *refusal) {
