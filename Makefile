@@ -46,10 +46,12 @@ test: build $(ONNX_READY) ## Run the tests
 # The sanitizers can misjudge the thread-local storage of a library loaded at run time, and crash over it.
 test-sanitized: export ASAN_OPTIONS := protect_shadow_gap=0:verify_asan_link_order=0:intercept_tls_get_addr=0
 test-sanitized: export UBSAN_OPTIONS := print_stacktrace=1
+# NVRTC is several times slower under ASan, so what the plain tests have compiled is not compiled again.
+test-sanitized: export WEFT_SIMULATOR_CACHE ?= $(abspath $(BUILD))/tests/simulator/cache
 test-sanitized: SANITIZERS := address,undefined
 test-sanitized: deps $(ONNX_READY) ## Run the tests under ASan and UBSan
 	$(call compile,$(BUILD)/sanitized,-DWEFT_SANITIZE=$(SANITIZERS))
-	$(call check,$(BUILD)/sanitized)
+	$(call check,$(BUILD)/sanitized) --exclude-regex op_kernels_compile
 
 # The simulator is the plain build's, as the sanitizer cannot follow its fibers.
 test-threads: export TSAN_OPTIONS := intercept_tls_get_addr=0

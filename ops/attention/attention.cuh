@@ -177,7 +177,9 @@ struct attention_by_query : attention_in_parts<T> {
     return sum;
   }
 
-  static __device__ __forceinline__ int own_column() { return threadIdx.x % LANES * 8; }
+  static __device__ __forceinline__ int own_column() {
+    return threadIdx.x % LANES * 8;
+  }
 
   // Reads no memory.
   __device__ __forceinline__ place fetch() const {

@@ -1,4 +1,4 @@
-"""flan-t5-small passes the range of fp16: that fails by name, and a sample finds the nodes that must stay wide."""
+"""flan-t5-small passes the range of fp16: that fails by name, and a sample finds what must stay wide."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The machine code of every kernel that the tuner times for the eight workloads and a decoder, on each architecture."""
+"""The machine code of every kernel that the tuner times for the eight workloads and a decoder."""
 
 import json
 import re
@@ -30,7 +30,7 @@ BUDGETS = {
 }
 USUAL_BUDGET = (64, 56)
 
-# With 100 KiB of shared memory, a multiprocessor holds one block of the largest tile, which may use all its registers.
+# With 100 KiB of shared memory, a multiprocessor holds one block of the largest tile, and no more.
 ALONE = re.compile(r"tiled_product<.*, 128, 128,")
 WITH_LITTLE_SHARED_MEMORY = (86, 120)
 

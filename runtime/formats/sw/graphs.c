@@ -115,7 +115,7 @@ static weft_status_t run_statement(weft_sw_reader_t *reader, use_t *use, const w
 // The declared axes are among those found, in order, and all that they leave out have open sizes.
 static bool only_leaves_out_open_axes(const weft_type_t *declared, const weft_type_t *found) {
   int32_t axis = declared->rank;
-  for (int32_t i = found->rank; i--;) {
+  for (int32_t i = found->rank - 1; i >= 0; i--) {
     bool agrees = axis > 0 && (found->dims[i] < 0 ? declared->dims[axis - 1] < 0
                                                   : weft_dims_agree(declared->dims[axis - 1], found->dims[i]));
     if (!agrees && found->dims[i] >= 0) return false;
