@@ -87,12 +87,17 @@ def with_unknown_fields(item):
     return {key: with_unknown_fields(part) for key, part in item.items()} | {"later": extras}
 
 
+def as_saved(results):
+    """Nothing reads a lowering's position."""
+    return [result | {"lowering": 0} for result in results]
+
+
 def test_unknown_fields_are_skipped(weft, file, tmp_path):
     assert weft(pack(file), "convert", "plain.weft").stderr == ""
     later = with_unknown_fields(file) | {"version": [1, 7]} | {f"field {i}": i for i in range(20)}
     assert weft(pack(later), "convert", "later.weft").stderr == ""
     assert (tmp_path / "later.weft").read_bytes() == (tmp_path / "plain.weft").read_bytes()
-    assert msgpack.unpackb((tmp_path / "plain.weft").read_bytes())["tuning"] == file["tuning"]
+    assert msgpack.unpackb((tmp_path / "plain.weft").read_bytes())["tuning"] == as_saved(file["tuning"])
 
 
 @pytest.fixture
@@ -121,7 +126,7 @@ def test_tuning_adds_to_the_results_of_other_gpus(weft, file, simulated_gpu, tmp
     ]
     assert weft(pack(file), "convert", "out.weft", "--tune", "--shape", "x=5x8").returncode == 0
     old, new, *_ = msgpack.unpackb((tmp_path / "out.weft").read_bytes())["tuning"]
-    assert [old] == file["tuning"]
+    assert [old] == as_saved(file["tuning"])
     assert "sm_90" in new["target"]
     assert b"f32[5,8]" in new["key"]
 
