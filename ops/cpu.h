@@ -12,6 +12,7 @@
       WEFT_SIMD(name)
 
 WEFT_DECLARE_LOWERING(weft_attention_by_heads);
+WEFT_DECLARE_LOWERING(weft_block_product_by_columns);
 WEFT_DECLARE_LOWERING(weft_concat_by_blocks);
 WEFT_DECLARE_LOWERING(weft_conv_by_channels);
 WEFT_DECLARE_LOWERING(weft_conv_by_onednn);
@@ -19,6 +20,7 @@ WEFT_DECLARE_LOWERING(weft_conv_by_panels);
 WEFT_DECLARE_LOWERING(weft_conv_by_winograd);
 WEFT_DECLARE_LOWERING(weft_elementwise_by_blocks);
 WEFT_DECLARE_LOWERING(weft_extreme_by_strips);
+WEFT_DECLARE_LOWERING(weft_gather_blocks_by_rows);
 WEFT_DECLARE_LOWERING(weft_gather_by_rows);
 WEFT_DECLARE_LOWERING(weft_norm_by_rows);
 WEFT_DECLARE_LOWERING(weft_pack_by_onednn);
@@ -38,6 +40,7 @@ WEFT_DECLARE_ACCEPTS(weft_product_cpu_accepts);
 WEFT_DECLARE_ACCEPTS(weft_softmax_cpu_accepts);
 
 WEFT_DECLARE_TEST(weft_attention_cpu_decomposes);
+WEFT_DECLARE_TEST(weft_block_product_cpu_decomposes);
 WEFT_DECLARE_TEST(weft_conv_is_depthwise);
 
 WEFT_DECLARE_PACK(weft_conv_cpu_pack);

@@ -1,5 +1,6 @@
 // How the CPU back end runs each op.
 #include "ops/attention/attention.h"
+#include "ops/blocks/blocks.h"
 #include "ops/concat/concat.h"
 #include "ops/cpu.h"
 #include "ops/norm/norm.h"
@@ -50,6 +51,11 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_pack_winograd, .lowerings = {&weft_pack_by_winograd}, .layout = {.order = weft_order_row_major}},
     {&weft_op_attention, ON_FLOATS(&weft_attention_by_heads),
      .layout = {weft_attention_order, weft_attention_cpu_accepts}, .decomposes = weft_attention_cpu_decomposes},
+    {&weft_op_block_product, ON_FLOATS(&weft_block_product_by_columns), .layout = {.order = weft_order_row_major},
+     .decomposes = weft_block_product_cpu_decomposes},
+    {&weft_op_gather_blocks, ON_FLOATS(&weft_gather_blocks_by_rows), .layout = {.order = weft_order_row_major}},
+    {&weft_op_interleave, .lowerings = {&reference}, .layout = {.order = weft_order_row_major},
+     .restore = weft_interleave_restore},
     {&weft_op_rotate, .lowerings = {&reference}, .decomposes = always},
     {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows), .decomposes = weft_norm_cpu_decomposes},
     {&weft_op_softmax, ON_FLOATS(&weft_softmax_by_rows), .layout = {weft_order_row_major, weft_softmax_cpu_accepts}},

@@ -17,6 +17,10 @@ extern const weft_lowering_t weft_attention_by_tiles, weft_attention_with_cudnn,
 extern const weft_lowering_t weft_bundle_generated, weft_conv_transpose_with_cudnn, weft_conv_transpose_generated,
     weft_conv_weight_gradient_with_cudnn, weft_conv_weight_gradient_generated;
 
+extern const weft_lowering_t weft_block_product_matvec, weft_gather_blocks_generated;
+bool weft_block_product_cuda_decomposes(const weft_ir_node_t *node);
+bool weft_blocks_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
+
 bool weft_conv_backward_cuda_decomposes(const weft_ir_node_t *node);
 bool weft_conv_transpose_cuda_decomposes(const weft_ir_node_t *node);
 bool weft_attention_cuda_decomposes(const weft_ir_node_t *node);

@@ -48,7 +48,8 @@ void weft_epilogue_add_arguments(weft_kernel_t *kernel);
 bool weft_epilogue_kernel(weft_kernel_t *kernel, int32_t channel_axis);
 
 static inline bool weft_epilogue_is_gated(const weft_ir_node_t *node) {
-  return node->op == &weft_op_product && weft_attribute_int(node->attributes, "gated", 0);
+  return (node->op == &weft_op_product || node->op == &weft_op_block_product) &&
+         weft_attribute_int(node->attributes, "gated", 0);
 }
 
 // The residual's layout in a laid-out node; with no residual, the output's.

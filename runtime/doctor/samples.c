@@ -3,6 +3,7 @@
 #include "runtime/doctor/samples.h"
 
 #include "runtime/base/text.h"
+#include "runtime/ir/api/edit.h"
 #include "weft/formats.h"
 #include "weft/gradient.h"
 #include "weft/ops.h"
@@ -31,6 +32,24 @@ static weft_value_t weight_gradient(const weft_sample_builder_t *builder) {
   return gradient;
 }
 
+// Four rows of 136 weights of 4 bits, in blocks of 32.
+static weft_value_t block_matrix(const weft_sample_builder_t *builder) {
+  weft_graph_t *graph = builder->graph;
+  weft_dtype_t dtype = weft_value_type(graph, builder->x).dtype;
+  uint8_t codes[4 * 80];
+  for (size_t i = 0; i < sizeof codes; i++) codes[i] = (uint8_t)(i * 37);
+  weft_value_t parts[] = {weft_graph_weight(graph, "codes", &(weft_tensor_t){WEFT_TYPE(WEFT_U8, 4, 80), codes}),
+                          weft_graph_input(graph, "scales", WEFT_TYPE(dtype, 4, 5)),
+                          weft_graph_weight(graph, "zeros", &(weft_tensor_t){WEFT_TYPE(WEFT_U8, 4, 3), codes})};
+  return weft_edit_apply(graph, "unpack_blocks", WEFT_ATTRIBUTES(WEFT_INT("depth", 136), WEFT_INT("block_size", 32)),
+                         parts, WEFT_COUNT(parts));
+}
+
+static weft_value_t block_product(const weft_sample_builder_t *builder) {
+  weft_type_t rows = WEFT_TYPE(weft_value_type(builder->graph, builder->x).dtype, 3, 136);
+  return weft_linear(builder->graph, weft_graph_input(builder->graph, "rows", rows), block_matrix(builder), WEFT_NONE);
+}
+
 // clang-format off
 #define INPUT(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], $>; "
 #define INDICES(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], i64>; "
@@ -57,6 +76,8 @@ static const weft_sample_t product[] = {
   SAMPLE("product", .label = "residual and tanh", .text = DENSE(37) INPUT(r, 37, 72) GIVES("tanh(linear(x, w, b) + r)")),
   SAMPLE("product", .label = "batched", .text = BATCHED),
   SAMPLE("product", .label = "library", .text = DENSE(37) GIVES("linear(x, w, b)"), BY_ONEDNN),
+  SAMPLE("block_product", .build = block_product, .builds_halves = true),
+  SAMPLE("gather_blocks", .build = block_matrix, .builds_halves = true),
   SAMPLE("pack_panels", .text = BATCHED, ON_CPU),
   {0},
 };

@@ -13,6 +13,9 @@ extern const weft_pass_t weft_pass_bind, weft_pass_simplify, weft_pass_cse, weft
 
 extern const weft_pass_t weft_pass_decompose_early;
 
+// After this no quantised weight would be unpacked ahead of a launch.
+extern const weft_pass_t weft_pass_keep_blocks;
+
 // These leave fewer nodes, or smaller ones.
 extern const weft_pass_t weft_pass_view_gathers, weft_pass_regroup, weft_pass_fold_padding, weft_pass_hoist_activation,
     weft_pass_hoist_slices, weft_pass_merge_convolutions;

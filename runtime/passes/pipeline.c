@@ -33,6 +33,7 @@ static const struct stage {
     {&weft_pass_limit_masks, false, WEFT_WANTS_LIMITED_MASKS},
     {&weft_pass_precision, false, 0},
     {&weft_pass_widen_bf16, false, 0},
+    {&weft_pass_keep_blocks, false, 0},
     {&weft_pass_decompose, false, 0},
     {&weft_pass_fuse_casts, true, 0},
     {&weft_pass_fuse_edge_casts, true, WEFT_WANTS_EDGE_CASTS},

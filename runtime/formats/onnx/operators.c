@@ -8,6 +8,7 @@ static const struct {
     {"", weft_onnx_attention_operators},
     {"", weft_onnx_microsoft_unprefixed_operators},
     {"com.microsoft", weft_onnx_microsoft_operators},
+    {"com.microsoft", weft_onnx_block_operators},
     {"", weft_onnx_control_operators},
     {"", weft_onnx_elementwise_operators},
     {"", weft_onnx_statistics_operators},

@@ -39,6 +39,8 @@
   OP(max_pool) OP(average_pool) OP(global_max_pool) OP(global_average_pool) \
   /* resize, and more of product, conv and pool */ \
   OP(resize) OP(resample) OP(einsum) OP(conv_transpose) OP(conv_weight_gradient) OP(max_pool_indices) \
+  /* blocks */ \
+  OP(unpack_blocks) OP(gather_blocks) OP(block_product) \
   /* gradient */ \
   OP(gradient) \
   /* native, region */ \

@@ -2,6 +2,7 @@
 // slices of one product. The prepare graph interleaves their columns, so that a thread holds both sums of an output.
 #include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/activation.h"
+#include "runtime/passes/rewrite/block_form.h"
 
 // A run of a product's columns.
 typedef struct columns {
@@ -80,6 +81,7 @@ static bool fuse(weft_rewrite_t *rewrite, const weft_ir_value_t *gating, const w
       is_activated(gate.product) == (stages.count > 0))
     return false;
   if ((gate.is_slice || value.is_slice) && gate.product != value.product) return false;
+  if (!weft_weights_may_join(gate.product->inputs[1], value.product->inputs[1])) return false;
 
   const weft_attribute_t *attributes = weft_stages_describe(&rewrite->pool, &stages, gate.product->attributes);
   attributes = weft_attributes_merge(&rewrite->pool, attributes, WEFT_ATTRIBUTES(WEFT_INT("gated", 1)));

@@ -1,6 +1,7 @@
 // Turns products of one input with several weights, such as Q, K and V, into one product that is sliced.
 #include "runtime/passes/passes.h"
 #include "runtime/passes/rewrite/activation.h"
+#include "runtime/passes/rewrite/block_form.h"
 
 enum { MOST_SIBLINGS = 16, FARTHEST_SIBLING = 64 };
 
@@ -16,7 +17,7 @@ static bool can_merge(const weft_ir_node_t *node) {
 
 static bool are_alike(const weft_ir_node_t *a, const weft_ir_node_t *b) {
   return weft_may_fuse(a, b) && !weft_input(a, WEFT_INPUT_BIAS) == !weft_input(b, WEFT_INPUT_BIAS) &&
-         weft_activations_agree(a, b);
+         weft_activations_agree(a, b) && weft_weights_may_join(a->inputs[1], b->inputs[1]);
 }
 
 // Links each product, by its output's id, to the next one with the same input.
