@@ -74,6 +74,7 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_reduce_min, ON_FLOATS(&weft_reduce_by_strips)},
     {&weft_op_arg_max, ON_FLOATS(&weft_extreme_by_strips)},
     {&weft_op_arg_min, ON_FLOATS(&weft_extreme_by_strips)},
+    {&weft_op_recurrence, ON_FLOATS(&weft_recurrence_by_chains), .layout = {.order = weft_order_row_major}},
     {&weft_op_resample, ON_FLOATS(&weft_resample_by_rows)},
     {&weft_op_cumulative_sum, ON_FLOATS(&weft_scan_by_lines)},
     {&weft_op_cumulative_product, ON_FLOATS(&weft_scan_by_lines)},

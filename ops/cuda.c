@@ -3,6 +3,7 @@
 
 #include "capture/emit/native.h"
 #include "ops/attention/attention.h"
+#include "ops/sequence/sequence.h"
 #include "ops/window/window.h"
 
 #define WINDOW_LAYOUT .layout = {weft_window_order, weft_window_accepts}
@@ -51,6 +52,8 @@ static const weft_support_t supports[] = {
     {&weft_op_reduce_min, .lowerings = {&weft_reduce_generated}},
     {&weft_op_arg_max, .lowerings = {&weft_reduce_generated}},
     {&weft_op_arg_min, .lowerings = {&weft_reduce_generated}},
+    {&weft_op_recurrence, .lowerings = {&weft_recurrence_generated}, .layout = {.order = weft_order_row_major}},
+    {&weft_op_sequence, .decomposes = weft_sequence_decomposes},
     {&weft_op_resample, .lowerings = {&weft_resample_generated}},
     {&weft_op_cumulative_sum, .lowerings = {&weft_scan_generated}},
     {&weft_op_cumulative_product, .lowerings = {&weft_scan_generated}},

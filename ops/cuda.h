@@ -20,6 +20,7 @@ extern const weft_lowering_t weft_bundle_generated, weft_conv_transpose_with_cud
 extern const weft_lowering_t weft_block_product_matvec, weft_gather_blocks_generated;
 bool weft_block_product_cuda_decomposes(const weft_ir_node_t *node);
 bool weft_blocks_cuda_accepts(const weft_ir_node_t *node, uint32_t operand, const weft_layout_t *layout);
+extern const weft_lowering_t weft_recurrence_generated;
 
 bool weft_conv_backward_cuda_decomposes(const weft_ir_node_t *node);
 bool weft_conv_transpose_cuda_decomposes(const weft_ir_node_t *node);

@@ -115,6 +115,8 @@ static const weft_sample_t rows[] = {
   SAMPLE("reduce_sum", .text = INPUT(x, 7, 300) GIVES("sum(x)")),
   SAMPLE("reduce_max", .text = INPUT(x, 300, 7) GIVES("reduce_max(x, [0])")),
   SAMPLE("cumulative_sum", .text = INPUT(x, 3, 300) GIVES("cumulative_sum(x, [1])")),
+  SAMPLE("recurrence", .text = INPUT(x, 5, 3, 12) WEIGHT(w, 2, 76, 12) WEIGHT(r, 2, 76, 19)
+         GIVES("lstm(x, w, r, direction: \"bidirectional\")")),
   SAMPLE("merge", .text = INPUT(x, 2, 75) GIVES("sort(x)")),
   {0},
 };

@@ -121,6 +121,17 @@ static bool pass_attribute(weft_onnx_call_t *call, const weft_onnx_attribute_t *
       attribute.count = given->n_ints;
       attribute.as.integers = given->ints;
       break;
+    case WEFT_ONNX_KIND(FLOATS): {
+      double *reals = WEFT_NEW(&call->reader->pool, double, given->n_floats);
+      for (size_t i = 0; reals && i < given->n_floats; i++) reals[i] = given->floats[i];
+      attribute = (weft_attribute_t){given->name, WEFT_ATTRIBUTE_FLOATS, given->n_floats, {.reals = reals}};
+      break;
+    }
+    case WEFT_ONNX_KIND(STRINGS):
+      attribute.kind = WEFT_ATTRIBUTE_STRINGS;
+      attribute.count = given->n_strings;
+      attribute.as.strings = (const char *const *)given->strings;
+      break;
     default: return false;
   }
   weft_onnx_set_attribute(call, attribute);

@@ -11,6 +11,7 @@ static const struct {
     {"com.microsoft", weft_onnx_block_operators},
     {"", weft_onnx_control_operators},
     {"", weft_onnx_elementwise_operators},
+    {"", weft_onnx_recurrent_operators},
     {"", weft_onnx_statistics_operators},
     {"", weft_onnx_tensor_operators},
     {"", weft_onnx_indexing_operators},

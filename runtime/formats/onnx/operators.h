@@ -10,6 +10,7 @@ extern const weft_onnx_operator_t weft_onnx_control_operators[];
 extern const weft_onnx_operator_t weft_onnx_elementwise_operators[];
 extern const weft_onnx_operator_t weft_onnx_indexing_operators[];
 extern const weft_onnx_operator_t weft_onnx_network_operators[];
+extern const weft_onnx_operator_t weft_onnx_recurrent_operators[];
 extern const weft_onnx_operator_t weft_onnx_statistics_operators[];
 extern const weft_onnx_operator_t weft_onnx_resize_operators[];
 extern const weft_onnx_operator_t weft_onnx_tensor_operators[];

@@ -41,6 +41,10 @@
   OP(resize) OP(resample) OP(einsum) OP(conv_transpose) OP(conv_weight_gradient) OP(max_pool_indices) \
   /* blocks */ \
   OP(unpack_blocks) OP(gather_blocks) OP(block_product) \
+  /* recurrent, sequence */ \
+  OP(rnn) OP(gru) OP(lstm) OP(recurrence) OP(sequence_construct) OP(sequence_length) OP(sequence_at) \
+  OP(sequence_insert) OP(sequence_erase) OP(split_to_sequence) OP(concat_from_sequence) OP(optional_has_element) \
+  OP(optional_get_element) \
   /* gradient */ \
   OP(gradient) \
   /* native, region */ \
@@ -59,6 +63,9 @@ static inline bool weft_op_may_multiply(const weft_op_def_t *op) {
                                                  &weft_op_einsum,
                                                  &weft_op_multi_head_attention,
                                                  &weft_op_packed_attention,
+                                                 &weft_op_rnn,
+                                                 &weft_op_gru,
+                                                 &weft_op_lstm,
                                                  &weft_op_gradient,
                                                  &weft_op_child,
                                                  &weft_op_if,

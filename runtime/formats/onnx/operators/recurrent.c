@@ -1,0 +1,25 @@
+// ONNX's recurrent layers.
+#include "runtime/base/text.h"
+#include "runtime/formats/onnx/operators.h"
+
+static weft_status_t layer(weft_onnx_call_t *call) {
+  const weft_onnx_attribute_t *given = weft_onnx_attribute(call, "activations", WEFT_ONNX_KIND(STRINGS));
+  if (given && given->n_strings) {
+    weft_text_t names = {.pool = &call->reader->pool};
+    for (size_t i = 0; i < given->n_strings; i++) weft_text_append(&names, "%s%s", i ? " " : "", given->strings[i]);
+    weft_onnx_set_attribute(
+        call, (weft_attribute_t){
+                  .name = "activations", .kind = WEFT_ATTRIBUTE_STRING, .as.string = weft_text_string(&names)});
+  }
+  call->forwarded_outputs = call->node->n_output;
+  return weft_onnx_forward(call);
+}
+
+#define LAYER "hidden_size direction layout clip activation_alpha activation_beta"
+
+const weft_onnx_operator_t weft_onnx_recurrent_operators[] = {
+    {"GRU", .op = "gru", .passed = LAYER " linear_before_reset", .ignored = "output_sequence", .translate = layer},
+    {"LSTM", .op = "lstm", .passed = LAYER " input_forget", .ignored = "output_sequence", .translate = layer},
+    {"RNN", .op = "rnn", .passed = LAYER, .ignored = "output_sequence", .translate = layer},
+    {0},
+};
