@@ -22,6 +22,7 @@ WEFT_DECLARE_LOWERING(weft_elementwise_by_blocks);
 WEFT_DECLARE_LOWERING(weft_extreme_by_strips);
 WEFT_DECLARE_LOWERING(weft_gather_blocks_by_rows);
 WEFT_DECLARE_LOWERING(weft_gather_by_rows);
+WEFT_DECLARE_LOWERING(weft_merge_by_keys);
 WEFT_DECLARE_LOWERING(weft_norm_by_rows);
 WEFT_DECLARE_LOWERING(weft_pack_by_onednn);
 WEFT_DECLARE_LOWERING(weft_pack_by_panels);
@@ -34,6 +35,7 @@ WEFT_DECLARE_LOWERING(weft_resample_by_rows);
 WEFT_DECLARE_LOWERING(weft_scan_by_lines);
 WEFT_DECLARE_LOWERING(weft_scatter_by_rows);
 WEFT_DECLARE_LOWERING(weft_softmax_by_rows);
+WEFT_DECLARE_LOWERING(weft_suppress_by_lines);
 
 WEFT_DECLARE_ACCEPTS(weft_attention_cpu_accepts);
 WEFT_DECLARE_ACCEPTS(weft_conv_cpu_accepts);

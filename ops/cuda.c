@@ -6,6 +6,11 @@
 #include "ops/sequence/sequence.h"
 #include "ops/window/window.h"
 
+static bool always(const weft_ir_node_t *node) {
+  (void)node;
+  return true;
+}
+
 #define WINDOW_LAYOUT .layout = {weft_window_order, weft_window_accepts}
 #define WHOLE_LAYOUT .layout = WEFT_WHOLE_OPERANDS
 
@@ -58,6 +63,8 @@ static const weft_support_t supports[] = {
     {&weft_op_cumulative_sum, .lowerings = {&weft_scan_generated}},
     {&weft_op_cumulative_product, .lowerings = {&weft_scan_generated}},
     {&weft_op_scatter, .lowerings = {&weft_scatter_generated}},
+    {&weft_op_true_positions, .decomposes = always},
+    {&weft_op_suppress, .lowerings = {&weft_suppress_generated}, WHOLE_LAYOUT},
     {&weft_op_merge, .lowerings = {&weft_merge_generated}},
 
     {&weft_op_memcpy, .lowerings = {&weft_native_memcpy}, WHOLE_LAYOUT},

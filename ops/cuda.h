@@ -14,6 +14,8 @@ extern const weft_lowering_t weft_attention_by_tiles, weft_attention_with_cudnn,
     weft_product_generated, weft_reduce_generated, weft_resample_generated, weft_scan_generated, weft_scatter_generated,
     weft_softmax_by_stretches, weft_softmax_with_cudnn, weft_softmax_generated, weft_merge_generated;
 
+extern const weft_lowering_t weft_suppress_generated;
+
 extern const weft_lowering_t weft_bundle_generated, weft_conv_transpose_with_cudnn, weft_conv_transpose_generated,
     weft_conv_weight_gradient_with_cudnn, weft_conv_weight_gradient_generated;
 

@@ -24,7 +24,8 @@ static const char operators_in_scope[] =
     " ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape"
     " Resize RotaryEmbedding Round ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Sinh Size Slice"
     " Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tan"
-    " Tanh Tile TopK Transpose Trilu Unsqueeze Where Xor ";
+    " Tanh Tile TopK Transpose Trilu Unsqueeze Where Xor"
+    " Compress NonMaxSuppression NonZero Unique ";
 
 typedef struct node_test {
   const char *name, *folder;

@@ -60,6 +60,18 @@ static void print_plan(const weft_graph_t *graph, const weft_plan_t *plan) {
              size_label(info->constant_bytes).text);
 }
 
+static void print_stages(const weft_graph_t *graph, const weft_plan_t *last) {
+  size_t count = 0;
+  for (const weft_stage_info_t *stage; (stage = weft_plan_earlier_stage(last, count));) {
+    print_line("stage %zu", ++count);
+    print_plan(stage->graph, stage->plan);
+    print_line("cut            %s", stage->cause);
+    end_line();
+  }
+  if (count) print_line("stage %zu", count + 1);
+  print_plan(graph, last);
+}
+
 // The library has made the names in `*text` printable.
 static bool print_and_free(weft_status_t status, char *const *text) {
   if (!succeeded(status)) return false;
@@ -75,7 +87,7 @@ static bool inspect_as_text(const job_t *job, const weft_plan_t *plan) {
     print_boundary(job, plan);
     print_totals(job->graph);
     end_line();
-    print_plan(job->graph, plan);
+    print_stages(job->graph, plan);
     return true;
   }
   if (!print_and_free(weft_graph_dump(job->graph, &text), &text)) return false;

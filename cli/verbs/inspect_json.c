@@ -148,6 +148,18 @@ static void add_plan(json_t *root, const weft_graph_t *graph, const weft_plan_t 
   json_object_set_new(root, "plan", steps);
 }
 
+static void add_earlier_stages(json_t *root, const weft_plan_t *last) {
+  if (!weft_plan_earlier_stage(last, 0)) return;
+  json_t *stages = json_array();
+  const weft_stage_info_t *stage;
+  for (size_t i = 0; (stage = weft_plan_earlier_stage(last, i)); i++) {
+    json_t *object = json_pack("{s:o}", "cut", json_from_text(stage->cause));
+    add_plan(object, stage->graph, stage->plan);
+    json_array_append_new(stages, object);
+  }
+  json_object_set_new(root, "earlier_stages", stages);
+}
+
 static json_t *json_from_states(const weft_graph_t *graph) {
   json_t *states = json_array();
   for (size_t i = 0; i < weft_graph_state_count(graph); i++)
@@ -176,6 +188,7 @@ static json_t *json_from_graph(const job_t *job, const weft_plan_t *plan) {
                            (json_int_t)weight_bytes(graph));
   if (weft_graph_state_count(graph)) json_object_set_new(root, "states", json_from_states(graph));
   if (plan) add_plan(root, graph, plan);
+  add_earlier_stages(root, plan);
   json_object_set_new(root, "nodes", nodes);
   return root;
 }

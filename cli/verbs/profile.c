@@ -61,6 +61,8 @@ static bool profile_job(job_t *job, const command_t *command) {
   }
   int64_t iterations = command->iterations;
   if (iterations == NOT_GIVEN) iterations = usual_iterations(job);
+  size_t stages = weft_session_stage_count(job->session);
+  if (stages > 1) notice("sizes depend on the data, so the model runs in %zu stages; this profiles the last", stages);
   progress("profiling");
   weft_profile_t *profile;
   bool done =

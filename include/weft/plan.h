@@ -41,7 +41,8 @@ typedef struct weft_step_info {
 } weft_step_info_t;
 
 /**
- * Plans a graph from estimates. It opens no device and reads no weight.
+ * Plans a graph from estimates. It opens no GPU, and reads no weight unless a size depends on the data. Then it runs
+ * the earlier stages on the CPU, with zeros for an input that has no data, and gives the plan of the last.
  *
  * @param graph     Borrowed; may be destroyed once this returns.
  * @param options   NULL selects the defaults. CUDA, and AUTO in a build that has it, plan for an sm_90 GPU.
@@ -61,6 +62,16 @@ WEFT_API const weft_step_info_t *weft_plan_step(const weft_plan_t *plan, size_t 
 
 /** The plan of an inner graph of a child, if or loop step, which belongs to `plan`. NULL past the last. */
 WEFT_API const weft_plan_t *weft_plan_region(const weft_plan_t *plan, size_t step, size_t index);
+
+/** Belongs to the last stage's plan. Grows only at the end. */
+typedef struct weft_stage_info {
+  const weft_plan_t *plan;   /**< For a stage in a loop, that of the last turn. */
+  const weft_graph_t *graph; /**< Whose nodes the steps' origins are: the planned graph, or an inner one. */
+  const char *cause;         /**< Why the graph is cut after this stage. */
+} weft_stage_info_t;
+
+/** The stages that run before a plan from weft_plan_create(), in order. NULL past the last. */
+WEFT_API const weft_stage_info_t *weft_plan_earlier_stage(const weft_plan_t *plan, size_t index);
 
 WEFT_END_DECLS
 #endif

@@ -51,7 +51,8 @@ WEFT_API weft_status_t weft_session_set_input(weft_session_t *session, const cha
  * alignment. A new pointer rebuilds nothing, and this does not wait for work in flight. The memory must hold the input
  * from each launch until that ends, and may also be bound to an output.
  *
- * An input that decides a shape, or a scalar in a graph with kernel nodes, must be in host memory and is set at once.
+ * An input that decides a shape, or a scalar in a graph with kernel nodes, is set at once if it is in host memory. It
+ * must be, unless the graph runs in stages: then it must hold the input from each prepare too.
  */
 WEFT_API weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor);
 
@@ -67,12 +68,14 @@ WEFT_API weft_status_t weft_session_bind_output(weft_session_t *session, size_t 
  * Makes the session ready to launch with its inputs' shapes. A new shape is compiled and tuned here, which holds up
  * only the sessions that need to compile too. It captures a stream, during which CUDA lets no thread call
  * cudaDeviceSynchronize.
+ *
+ * Where sizes depend on the data, the graph runs in stages. This then runs all but the last, and prepares that one.
  */
 WEFT_API weft_status_t weft_session_prepare(weft_session_t *session);
 
 /**
  * Prepares a set of shapes ahead, and keeps it for the session's life. It is quickest with the kinds of memory that are
- * bound now.
+ * bound now. For a graph in stages, this sets the inputs and prepares, and keeps each plan that they take.
  *
  * @param inputs  One for each input, in order. Only an input that decides a shape needs its data.
  */
@@ -101,6 +104,9 @@ WEFT_API const weft_session_counters_t *weft_session_counters(const weft_session
  * Starts a prepared session with one cudaGraphLaunch, after patching in any new pointers: no allocation or
  * compilation, and only a replacement of weights holds it up. With pageable memory bound, it first waits for the launch
  * before. On the CPU the work is done before this returns.
+ *
+ * A graph in stages first runs its earlier ones again, as a prepare does, unless one has just done so and no input is
+ * bound. It cannot be captured.
  *
  * On a stream that is being captured, the launch joins that graph, with the pointers that are bound now. The session's
  * memory then lasts as long as the graph. A plan with a conditional, or pageable memory, is refused.
@@ -142,7 +148,13 @@ WEFT_API const weft_plan_t *weft_session_plan(const weft_session_t *session);
  */
 WEFT_API weft_native_graph_t weft_session_native_graph(const weft_session_t *session);
 
-/** How many kernels the prepared native graph holds. On the CPU, the plan's steps. */
+/**
+ * How many stages the prepared session has: 1 unless sizes depend on the data, and 0 if it is not prepared. One in a
+ * loop counts once. The plan, the native graph and a profile are those of the last.
+ */
+WEFT_API size_t weft_session_stage_count(const weft_session_t *session);
+
+/** How many kernels the prepared native graphs of all stages hold. On the CPU, their plans' steps. */
 WEFT_API size_t weft_session_kernel_count(const weft_session_t *session);
 
 /** The device memory that the prepared plan uses: constants, arena, inputs and outputs. */

@@ -37,6 +37,17 @@ static weft_status_t infer_region(const weft_ir_node_t *node, int index, const w
   return status;
 }
 
+// A turn may change whatever the body's input leaves open.
+static weft_type_t carried_type(const weft_ir_node_t *node, uint32_t index) {
+  weft_type_t type = node->inputs[index + 1]->type;
+  const weft_type_t *declared = &node->regions[0]->inputs.items[index].value->type;
+  if (declared->rank == WEFT_RANK_UNKNOWN) return (weft_type_t){.dtype = type.dtype, .rank = WEFT_RANK_UNKNOWN};
+  for (int32_t axis = 0; axis < type.rank; axis++) {
+    if (declared->dims[axis] < 0) type.dims[axis] = WEFT_DIM_UNKNOWN;
+  }
+  return type;
+}
+
 // A region is bound to learn its types, which has to wait until the outer graph is.
 static weft_status_t region_infer(const weft_ir_node_t *node) {
   uint32_t first = weft_region_first_input(node);
@@ -47,10 +58,10 @@ static weft_status_t region_infer(const weft_ir_node_t *node) {
       WEFT_TRY(weft_signature_check_open(node->regions[0], i - first, node->graph, &node->inputs[i]->type));
     }
     for (uint32_t i = 0; i < node->output_count; i++) {
-      const weft_type_t *type =
-          node->op == &weft_op_while ? &node->inputs[i + 1]->type : &node->regions[0]->outputs.items[i].value->type;
+      const weft_type_t *type = &node->regions[0]->outputs.items[i].value->type;
       bool is_agreed = !node->regions[1] || weft_types_equal(type, &node->regions[1]->outputs.items[i].value->type);
-      if (node->op == &weft_op_while || (is_agreed && weft_type_is_static(type))) node->outputs[i]->type = *type;
+      if (node->op == &weft_op_while) node->outputs[i]->type = carried_type(node, i);
+      if (node->op != &weft_op_while && is_agreed && weft_type_is_static(type)) node->outputs[i]->type = *type;
     }
     return WEFT_OK;
   }

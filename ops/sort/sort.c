@@ -36,6 +36,14 @@ weft_merge_t weft_merge_describe(const weft_ir_node_t *node, const weft_layout_t
   return merge;
 }
 
+weft_merge_t weft_merge_of_step(const weft_ir_node_t *node) {
+  weft_layout_t layouts[WEFT_MERGE_OPERANDS] = {0};
+  for (uint32_t i = 0; i < WEFT_MERGE_OPERANDS; i++) {
+    if (weft_operand(node, i)) layouts[i] = *weft_operand_layout(node, i);
+  }
+  return weft_merge_describe(node, layouts);
+}
+
 static bool is_less(weft_class_t kind, weft_number_t a, weft_number_t b) {
   if (kind == WEFT_CLASS_REAL) return a.real < b.real || (isnan(b.real) && !isnan(a.real));
   return kind == WEFT_CLASS_SIGNED ? a.integer < b.integer : a.natural < b.natural;

@@ -21,3 +21,6 @@ typedef struct weft_merge {
 
 // `layouts` has a zeroed entry for an operand that is left out.
 weft_merge_t weft_merge_describe(const weft_ir_node_t *node, const weft_layout_t *layouts);
+
+// The same for a laid-out node.
+weft_merge_t weft_merge_of_step(const weft_ir_node_t *node);

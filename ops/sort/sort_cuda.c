@@ -4,11 +4,7 @@
 #include "ops/sort/sort.h"
 
 static bool merge_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
-  weft_layout_t layouts[WEFT_MERGE_OPERANDS] = {0};
-  for (uint32_t i = 0; i < WEFT_MERGE_OPERANDS; i++) {
-    if (weft_operand(node, i)) layouts[i] = *weft_operand_layout(node, i);
-  }
-  weft_merge_t merge = weft_merge_describe(node, layouts);
+  weft_merge_t merge = weft_merge_of_step(node);
   for (uint32_t i = 0; i < 2; i++) weft_kernel_input(kernel, i);
   for (uint32_t i = 0; i < 2; i++) weft_kernel_output(kernel, i);
   int32_t rank = weft_kernel_loop(kernel, &merge.lines, 1);

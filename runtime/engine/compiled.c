@@ -10,6 +10,13 @@ weft_target_t weft_engine_target(const weft_engine_t *engine, weft_plan_variant_
   return target;
 }
 
+weft_engine_options_t weft_stage_options(const weft_stage_t *stage, const weft_engine_options_t *options) {
+  weft_engine_options_t own = *options;
+  if (stage->precision)
+    own.precision = stage->precision == WEFT_PRECISION_FP32 ? WEFT_PRECISION_MODEL : stage->precision;
+  return own;
+}
+
 // A step also counts for what it takes in one session's executable, which nothing can measure on a GPU.
 static size_t host_bytes(const weft_plan_t *plan) {
   enum { EXECUTABLE_BYTES_PER_STEP = 2048 };
@@ -21,12 +28,15 @@ static size_t host_bytes(const weft_plan_t *plan) {
   return bytes;
 }
 
-weft_status_t weft_compiled_create(weft_engine_t *engine, void *queue, const weft_tensor_t *inputs,
-                                   weft_plan_variant_t variant, weft_compiled_t **out_compiled) {
+weft_status_t weft_compiled_create(weft_engine_t *engine, const weft_stage_t *stage, void *queue,
+                                   const weft_tensor_t *inputs, weft_plan_variant_t variant,
+                                   weft_compiled_t **out_compiled) {
   *out_compiled = NULL;
   weft_target_t target = weft_engine_target(engine, variant);
+  target.surveyed_owner = stage->owner;
+  weft_engine_options_t options = weft_stage_options(stage, &engine->options);
   weft_plan_t *plan;
-  WEFT_TRY(weft_plan_compile(engine->graph, &engine->options, inputs, &target, &plan));
+  WEFT_TRY(weft_plan_compile(stage->graph, &options, inputs, &target, &plan));
   weft_compiled_t *compiled =
       weft_allocate(engine->context, 1, sizeof *compiled + plan->constants.count * sizeof(weft_constant_t *));
   if (!compiled) {

@@ -3,12 +3,12 @@
 #include "runtime/engine/engine.h"
 
 #include "runtime/base/context.h"
+#include "runtime/engine/cuts.h"
 #include "runtime/ir/api/seal.h"
 #include "runtime/ir/api/weights.h"
 #include "runtime/ir/build/region.h"
 #include "runtime/ir/build/shape_inputs.h"
 #include "runtime/ir/graph/builtin.h"
-#include "runtime/passes/passes.h"
 
 static weft_status_t open_kind(weft_engine_t *engine, const weft_device_kind_t *kind) {
   if (engine->device) engine->backend->close(engine->device);
@@ -53,10 +53,14 @@ static weft_status_t survey_inputs(weft_engine_t *engine) {
   engine->ports_by_name.pool = &graph->pool;
   for (weft_port_t *port = graph->inputs.items; port < graph->inputs.items + graph->inputs.count; port++)
     WEFT_CHECK_MEMORY(weft_table_put_string(&engine->ports_by_name, port->name, port));
-  weft_shape_cut_t cut;
-  WEFT_CHECK_MEMORY(engine->decides_shape = weft_find_shape_deciders(graph, &graph->pool));
-  WEFT_TRY(weft_find_shape_cut(graph, &graph->pool, &cut));
-  return cut.is_computed ? weft_shape_graph_create(graph, &cut, &engine->shapes) : WEFT_OK;
+  engine->whole = (weft_stage_t){.graph = graph, .source = graph, .name = ""};
+  WEFT_CHECK_MEMORY(engine->whole.decides_shape = weft_find_shape_deciders(graph, &graph->pool));
+  weft_pool_t scratch = {.context = engine->context};
+  weft_cuts_t cuts;
+  weft_status_t status = weft_cuts_find(graph, WEFT_NONE, &scratch, &cuts);
+  engine->has_cuts = cuts.has_any;
+  weft_pool_clear(&scratch);
+  return status;
 }
 
 static weft_status_t set_up(weft_engine_t *engine, const weft_graph_t *graph, const weft_engine_options_t *options) {
@@ -95,6 +99,8 @@ weft_status_t weft_engine_create_on(const weft_device_kind_t *kind, const weft_g
   pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
   pthread_mutex_init(&engine->compile_lock, &recursive);
   pthread_mutex_init(&engine->lock, NULL);
+  pthread_mutex_init(&engine->stage_lock, NULL);
+  engine->stage_pool.context = engine->context;
   engine->launch_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
   weft_constants_open(engine);
   weft_spares_open(engine);
@@ -117,11 +123,12 @@ void weft_engine_destroy(weft_engine_t *engine) {
   weft_spares_close(engine);
   weft_shared_table_close(&engine->constants);
   if (engine->device) engine->backend->close(engine->device);
-  weft_graph_destroy(engine->shapes);
+  weft_pool_clear(&engine->stage_pool);
   weft_graph_destroy(engine->graph);
   weft_tuner_close(&engine->tuner);
   pthread_mutex_destroy(&engine->compile_lock);
   pthread_mutex_destroy(&engine->lock);
+  pthread_mutex_destroy(&engine->stage_lock);
   pthread_rwlock_destroy(&engine->launch_lock);
   weft_release(engine->context, engine);
 }

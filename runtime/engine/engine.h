@@ -5,6 +5,7 @@
 
 #include "runtime/backend/backend.h"
 #include "runtime/base/shared_table.h"
+#include "runtime/engine/stages.h"
 #include "runtime/ir/api/match_weights.h"
 #include "runtime/plan/plan.h"
 #include "runtime/tuning/tuner.h"
@@ -48,9 +49,9 @@ struct weft_engine {
   const weft_context_t *context;
   weft_engine_options_t options;
   weft_graph_t *graph;
-  const bool *decides_shape;   // By value id.
-  weft_graph_t *shapes;        // Gives what a plan depends on, where that must be computed from the inputs. Else NULL.
-  weft_table_t ports_by_name;  // The graph's inputs.
+  weft_stage_t whole;                // That graph, uncut.
+  bool has_cuts;                     // It never runs as one plan.
+  weft_table_t ports_by_name;        // The graph's inputs.
   struct weft_range_survey *survey;  // Its plans measure what fp16 would have to hold.
   bool allows_overflow;
   bool passes_scalars;  // Some kernel may take an input by value.
@@ -71,15 +72,18 @@ struct weft_engine {
 
   // Sessions share it while they launch or wait. New weights take it alone, after `compile_lock` and before `lock`.
   pthread_rwlock_t launch_lock;
-  bool is_torn;  // The device failed while it took new weights, and again while it took back the old.
+  atomic_size_t weight_version;  // How often that has happened.
+  bool is_torn;                  // The device failed while it took new weights, and again while it took back the old.
+
+  pthread_mutex_t stage_lock;  // Held to cut a stage. No other is taken meanwhile.
+  weft_pool_t stage_pool;
 
   weft_shared_table_t constants;  // Of weft_constant_t, each filled in under `compile_lock`.
   weft_spares_t spares;           // Guarded by `compile_lock`.
 };
 
-static inline bool weft_engine_input_decides_shape(const weft_engine_t *engine, size_t index) {
-  return engine->decides_shape[engine->graph->inputs.items[index].value->id];
-}
+// The options that a stage is compiled with.
+weft_engine_options_t weft_stage_options(const weft_stage_t *stage, const weft_engine_options_t *options);
 
 // As weft_engine_create(), on a kind of device that need not be one of this build's. NULL: the options say which.
 weft_status_t weft_engine_create_on(const weft_device_kind_t *kind, const weft_graph_t *graph,
@@ -89,7 +93,7 @@ weft_status_t weft_engine_create_on(const weft_device_kind_t *kind, const weft_g
 weft_status_t weft_graph_check_support(const weft_graph_t *graph, const weft_backend_t *backend);
 
 // Equal for two sets of inputs just if they can share a plan.
-weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_digest_t *out_key);
+weft_status_t weft_cache_key(const weft_stage_t *stage, const weft_tensor_t *inputs, weft_digest_t *out_key);
 
 // Makes a plan the most recently used, if it is cached.
 void weft_cache_touch(weft_engine_t *engine, const weft_digest_t *key);
@@ -98,16 +102,18 @@ void weft_cache_touch(weft_engine_t *engine, const weft_digest_t *key);
 void weft_cache_forget(weft_engine_t *engine, const weft_digest_t *key);
 
 // Gives a reference to the plan for these inputs, and compiles it if need be. Uploads go through `queue`.
-weft_status_t weft_cache_acquire(weft_engine_t *engine, void *queue, const weft_digest_t *key,
-                                 const weft_tensor_t *inputs, weft_compiled_t **out_compiled);
+weft_status_t weft_cache_acquire(weft_engine_t *engine, const weft_stage_t *stage, void *queue,
+                                 const weft_digest_t *key, const weft_tensor_t *inputs, weft_compiled_t **out_compiled);
 
 weft_target_t weft_engine_target(const weft_engine_t *engine, weft_plan_variant_t variant);
 
 // Each of these compiles a plan that is not yet in the cache, under `compile_lock`: a given variant, or the fastest.
-weft_status_t weft_compiled_create(weft_engine_t *engine, void *queue, const weft_tensor_t *inputs,
-                                   weft_plan_variant_t variant, weft_compiled_t **out_compiled);
-weft_status_t weft_compile_fastest(weft_engine_t *engine, void *queue, const weft_digest_t *key,
-                                   const weft_tensor_t *inputs, weft_compiled_t **out_compiled);
+weft_status_t weft_compiled_create(weft_engine_t *engine, const weft_stage_t *stage, void *queue,
+                                   const weft_tensor_t *inputs, weft_plan_variant_t variant,
+                                   weft_compiled_t **out_compiled);
+weft_status_t weft_compile_fastest(weft_engine_t *engine, const weft_stage_t *stage, void *queue,
+                                   const weft_digest_t *key, const weft_tensor_t *inputs,
+                                   weft_compiled_t **out_compiled);
 
 void weft_compiled_retain(weft_engine_t *engine, weft_compiled_t *compiled);
 

@@ -1,32 +1,16 @@
 // The engine's plans by shape. The least recently used leave when the budget is spent.
 #include "runtime/engine/engine.h"
-#include "runtime/ir/graph/signature.h"
-#include "runtime/passes/passes.h"
 
-static weft_status_t append_computed(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_text_t *key) {
-  WEFT_TRY(weft_signature_check(engine->graph, inputs));
-  weft_graph_t *bound;
-  weft_status_t status = weft_shape_graph_evaluate(engine->shapes, inputs, &bound);
-  for (size_t i = 0; status == WEFT_OK && i < bound->outputs.count; i++) {
-    const weft_ir_value_t *value = bound->outputs.items[i].value;
-    weft_type_append_key(&value->type, key);
-    if (value->kind == WEFT_VALUE_LITERAL)
-      weft_text_append_bytes(key, value->blob->data, weft_type_bytes(&value->type));
-  }
-  weft_graph_destroy(bound);
-  return status;
-}
-
-weft_status_t weft_cache_key(const weft_engine_t *engine, const weft_tensor_t *inputs, weft_digest_t *out_key) {
-  weft_pool_t pool = {.context = engine->context};
+weft_status_t weft_cache_key(const weft_stage_t *stage, const weft_tensor_t *inputs, weft_digest_t *out_key) {
+  weft_pool_t pool = {.context = stage->graph->pool.context};
   weft_text_t key = {.pool = &pool};
-  for (size_t i = 0; i < engine->graph->inputs.count; i++) {
+  if (*stage->name) weft_text_append_bytes(&key, stage->name, strlen(stage->name) + 1);
+  for (size_t i = 0; i < stage->graph->inputs.count; i++) {
     const weft_type_t *type = &inputs[i].type;
     weft_type_append_key(type, &key);
-    if (inputs[i].data && !engine->shapes) weft_text_append_bytes(&key, inputs[i].data, weft_type_bytes(type));
+    if (inputs[i].data) weft_text_append_bytes(&key, inputs[i].data, weft_type_bytes(type));
   }
-  weft_status_t status = engine->shapes ? append_computed(engine, inputs, &key) : WEFT_OK;
-  if (status == WEFT_OK) status = weft_digest(&key, out_key);
+  weft_status_t status = weft_digest(&key, out_key);
   weft_pool_clear(&pool);
   return status;
 }
@@ -99,23 +83,25 @@ static void insert(weft_engine_t *engine, weft_compiled_t *compiled) {
   }
 }
 
-static weft_status_t compile(weft_engine_t *engine, void *queue, const weft_digest_t *key, const weft_tensor_t *inputs,
-                             weft_compiled_t **out_compiled) {
-  WEFT_TRY(engine->tuner.target ? weft_compile_fastest(engine, queue, key, inputs, out_compiled)
-                                : weft_compiled_create(engine, queue, inputs, (weft_plan_variant_t){0}, out_compiled));
+static weft_status_t compile(weft_engine_t *engine, const weft_stage_t *stage, void *queue, const weft_digest_t *key,
+                             const weft_tensor_t *inputs, weft_compiled_t **out_compiled) {
+  WEFT_TRY(engine->tuner.target
+               ? weft_compile_fastest(engine, stage, queue, key, inputs, out_compiled)
+               : weft_compiled_create(engine, stage, queue, inputs, (weft_plan_variant_t){0}, out_compiled));
   weft_tuner_flush(&engine->tuner);
   (*out_compiled)->key = *key;
   insert(engine, *out_compiled);
   return WEFT_OK;
 }
 
-weft_status_t weft_cache_acquire(weft_engine_t *engine, void *queue, const weft_digest_t *key,
-                                 const weft_tensor_t *inputs, weft_compiled_t **out_compiled) {
+weft_status_t weft_cache_acquire(weft_engine_t *engine, const weft_stage_t *stage, void *queue,
+                                 const weft_digest_t *key, const weft_tensor_t *inputs,
+                                 weft_compiled_t **out_compiled) {
   *out_compiled = find(engine, key);
   if (*out_compiled) return WEFT_OK;
   pthread_mutex_lock(&engine->compile_lock);
   *out_compiled = find(engine, key);  // Another thread may have compiled it meanwhile.
-  weft_status_t status = *out_compiled ? WEFT_OK : compile(engine, queue, key, inputs, out_compiled);
+  weft_status_t status = *out_compiled ? WEFT_OK : compile(engine, stage, queue, key, inputs, out_compiled);
   pthread_mutex_unlock(&engine->compile_lock);
   return status;
 }

@@ -16,6 +16,7 @@ static const char RESULT_NAME[] = "plan";
 
 typedef struct autotune {
   weft_engine_t *engine;
+  const weft_stage_t *stage;
   void *queue;
   void *timing_queue;  // A queue of its own for timing, so that its faults do not mix with a session's.
   const weft_tensor_t *inputs;
@@ -153,7 +154,8 @@ static weft_status_t try_switch(autotune_t *autotune, uint32_t bit) {
   if (variant_of(bit).is_serial && !has_lanes_to_doubt(autotune->best->plan)) return WEFT_OK;
   uint32_t switches = autotune->switches | bit;
   weft_compiled_t *candidate;
-  WEFT_TRY(weft_compiled_create(autotune->engine, autotune->queue, autotune->inputs, variant_of(switches), &candidate));
+  WEFT_TRY(weft_compiled_create(autotune->engine, autotune->stage, autotune->queue, autotune->inputs,
+                                variant_of(switches), &candidate));
   weft_status_t status =
       are_alike(autotune->best->plan, candidate->plan) ? WEFT_OK : keep_faster(autotune, switches, &candidate);
   weft_compiled_release(autotune->engine, candidate);
@@ -164,11 +166,11 @@ static weft_status_t try_switch(autotune_t *autotune, uint32_t bit) {
 // later shape waits for NVRTC. The model need not take that size.
 static weft_status_t anticipate(autotune_t *autotune) {
   weft_engine_t *engine = autotune->engine;
-  weft_tensor_t *inputs = WEFT_NEW(&autotune->pool, weft_tensor_t, engine->graph->inputs.count);
+  weft_tensor_t *inputs = WEFT_NEW(&autotune->pool, weft_tensor_t, autotune->stage->graph->inputs.count);
   WEFT_CHECK_MEMORY(inputs);
   bool differs = false;
-  for (size_t i = 0; i < engine->graph->inputs.count; i++) {
-    const weft_type_t *declared = &engine->graph->inputs.items[i].value->type;
+  for (size_t i = 0; i < autotune->stage->graph->inputs.count; i++) {
+    const weft_type_t *declared = &autotune->stage->graph->inputs.items[i].value->type;
     inputs[i] = autotune->inputs[i];
     for (int32_t axis = 0; axis < declared->rank; axis++) {
       int64_t *size = &inputs[i].type.dims[axis];
@@ -179,9 +181,10 @@ static weft_status_t anticipate(autotune_t *autotune) {
   }
   if (!differs || engine->options.kernels == WEFT_KERNELS_LIBRARY || engine->options.unoptimized) return WEFT_OK;
   weft_target_t target = weft_engine_target(engine, variant_of(autotune->switches));
+  weft_engine_options_t options = weft_stage_options(autotune->stage, &engine->options);
   weft_plan_t *plan;
   engine->tuner.is_anticipating = true;
-  weft_status_t status = weft_plan_compile(engine->graph, &engine->options, inputs, &target, &plan);
+  weft_status_t status = weft_plan_compile(autotune->stage->graph, &options, inputs, &target, &plan);
   engine->tuner.is_anticipating = false;
   weft_plan_destroy(plan);
   return status == WEFT_ERROR_MEMORY || status == WEFT_ERROR_DEVICE_LOST ? status : WEFT_OK;
@@ -201,12 +204,13 @@ static weft_status_t find_fastest(autotune_t *autotune, weft_tuning_t result) {
 static weft_status_t compile(autotune_t *autotune, const weft_digest_t *key) {
   weft_engine_t *engine = autotune->engine;
   weft_tuning_t wanted = {.size = 1};
-  wanted.family = weft_pool_format(&autotune->pool, "plan, lanes %u", engine->options.max_lanes);
+  wanted.family =
+      weft_pool_format(&autotune->pool, "plan%s, lanes %u", autotune->stage->name, engine->options.max_lanes);
   WEFT_CHECK_MEMORY(wanted.family);
   WEFT_CHECK_MEMORY(wanted.key =
                         weft_pool_format(&autotune->pool, "%s, %s", wanted.family, weft_digest_name(key).text));
   wanted.key_bytes = strlen(wanted.key);
-  for (size_t i = 0; i < engine->graph->inputs.count; i++) {
+  for (size_t i = 0; i < autotune->stage->graph->inputs.count; i++) {
     const weft_type_t *type = &autotune->inputs[i].type;
     wanted.size = fmax(wanted.size, (double)weft_shape_product(type, 0, type->rank));
   }
@@ -214,13 +218,15 @@ static weft_status_t compile(autotune_t *autotune, const weft_digest_t *key) {
   WEFT_TRY(weft_tuner_recall(&engine->tuner, wanted, REACH, &match));
   bool is_known = match.result && match.result->name && strcmp(match.result->name, RESULT_NAME) == 0;
   weft_plan_variant_t variant = variant_of(is_known ? match.result->variant : 0);
-  WEFT_TRY(weft_compiled_create(engine, autotune->queue, autotune->inputs, variant, &autotune->best));
+  WEFT_TRY(weft_compiled_create(engine, autotune->stage, autotune->queue, autotune->inputs, variant, &autotune->best));
   return is_known || engine->tuner.is_settled ? WEFT_OK : find_fastest(autotune, wanted);
 }
 
-weft_status_t weft_compile_fastest(weft_engine_t *engine, void *queue, const weft_digest_t *key,
-                                   const weft_tensor_t *inputs, weft_compiled_t **out_compiled) {
-  autotune_t autotune = {.engine = engine, .queue = queue, .inputs = inputs, .pool.context = engine->context};
+weft_status_t weft_compile_fastest(weft_engine_t *engine, const weft_stage_t *stage, void *queue,
+                                   const weft_digest_t *key, const weft_tensor_t *inputs,
+                                   weft_compiled_t **out_compiled) {
+  autotune_t autotune = {
+      .engine = engine, .stage = stage, .queue = queue, .inputs = inputs, .pool.context = engine->context};
   weft_status_t status = compile(&autotune, key);
   if (autotune.timing_queue) engine->backend->close_queue(autotune.timing_queue);
   weft_pool_clear(&autotune.pool);

@@ -125,6 +125,7 @@ static weft_status_t commit(const refresh_t *self) {
   } else if (status == WEFT_OK) {
     status = upload_all(self);
   }
+  engine->weight_version++;
   pthread_rwlock_unlock(&engine->launch_lock);
   return status;
 }

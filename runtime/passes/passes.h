@@ -30,13 +30,6 @@ extern const weft_pass_t weft_pass_limit_masks, weft_pass_widen_bf16;
 void weft_widen_inputs(weft_rewrite_t *rewrite, weft_ir_node_t *model);
 void weft_narrow_outputs(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *wide);
 
-// A copy of a graph whose outputs are the values of its cut.
-weft_status_t weft_shape_graph_create(const weft_graph_t *graph, const weft_shape_cut_t *cut, weft_graph_t **out_graph);
-
-// Evaluates such a graph on the host. Each output of `out_bound` is a literal, unless only a launch can give it.
-// Destroy it on failure too.
-weft_status_t weft_shape_graph_evaluate(weft_graph_t *shapes, const weft_tensor_t *inputs, weft_graph_t **out_bound);
-
 // Has steps write each state's next value over the state. It edits a laid-out graph, and may reorder its nodes.
 weft_status_t weft_place_state(weft_graph_t *graph);
 

@@ -3,10 +3,8 @@
 
 #include <inttypes.h>
 
-#include "runtime/backend/backend.h"
 #include "runtime/base/context.h"
 #include "runtime/ir/api/aliases.h"
-#include "runtime/ir/api/seal.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/passes/passes.h"
 
@@ -88,21 +86,6 @@ weft_status_t weft_plan_compile(weft_graph_t *source, const weft_engine_options_
   return status;
 }
 
-weft_status_t weft_plan_create(const weft_graph_t *graph, const weft_engine_options_t *options,
-                               const weft_tensor_t *inputs, weft_plan_t **out_plan) {
-  WEFT_REQUIRE(out_plan, WEFT_ERROR_ARGUMENT, "out_plan is NULL");
-  *out_plan = NULL;
-  weft_engine_options_t resolved;
-  weft_graph_t *copy;
-  const weft_device_kind_t *kind;
-  WEFT_TRY(weft_options_resolve(options, &resolved));
-  WEFT_TRY(weft_device_kind_find(resolved.device, &kind));
-  WEFT_TRY(weft_graph_seal(graph, &copy));
-  weft_status_t status = weft_plan_compile(copy, &resolved, inputs, kind->target, out_plan);
-  weft_graph_destroy(copy);
-  return status;
-}
-
 weft_status_t weft_graph_find_shape_inputs(const weft_graph_t *graph, bool *out_decides) {
   WEFT_TRY(weft_graph_report(graph));
   WEFT_REQUIRE(out_decides || !graph->inputs.count, WEFT_ERROR_ARGUMENT, "out_decides is NULL");
@@ -136,4 +119,8 @@ const weft_step_info_t *weft_plan_step(const weft_plan_t *plan, size_t index) {
 
 const weft_plan_t *weft_plan_region(const weft_plan_t *plan, size_t step, size_t index) {
   return weft_plan_step(plan, step) && index < WEFT_MAX_REGIONS ? plan->steps[step].regions[index] : NULL;
+}
+
+const weft_stage_info_t *weft_plan_earlier_stage(const weft_plan_t *plan, size_t index) {
+  return plan && index < plan->earlier_stages.count ? &plan->earlier_stages.items[index] : NULL;
 }

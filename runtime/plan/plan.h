@@ -44,6 +44,7 @@ struct weft_plan {
   size_t workspace_offsets[WEFT_MAX_LANES], workspace_bytes[WEFT_MAX_LANES];  // In the arena.
   WEFT_LIST(const weft_ir_value_t *) constants;  // And external buffers. Its regions' follow its own.
   size_t own_constant_count;
+  WEFT_LIST(weft_stage_info_t) earlier_stages;  // Only from weft_plan_create().
   // A back end's selection may set this, to have the steps' choices handed back when the plan is destroyed.
   void (*deselect)(void *device, weft_plan_t *plan);
 };

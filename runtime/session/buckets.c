@@ -1,4 +1,5 @@
 // Shapes that are prepared ahead and kept, and which of them a request fits.
+#include "runtime/engine/cuts.h"
 #include "runtime/ir/graph/signature.h"
 #include "runtime/session/session.h"
 
@@ -9,7 +10,7 @@ static weft_status_t copy_inputs(const weft_engine_t *engine, const weft_tensor_
   WEFT_CHECK_MEMORY(copies);
   for (size_t i = 0; i < engine->graph->inputs.count; i++) {
     copies[i].type = inputs[i].type;
-    if (!weft_engine_input_decides_shape(engine, i)) continue;
+    if (!weft_stage_input_decides_shape(&engine->whole, i)) continue;
     WEFT_REQUIRE(inputs[i].data || !weft_type_bytes(&inputs[i].type), WEFT_ERROR_ARGUMENT,
                  "input \"%s\" decides a shape, so it needs its data", engine->graph->inputs.items[i].name);
     WEFT_CHECK_MEMORY(copies[i].data = weft_pool_copy(pool, inputs[i].data, weft_type_bytes(&inputs[i].type), 1));
@@ -33,13 +34,24 @@ static weft_status_t add_bucket(weft_session_t *session, const weft_tensor_t *in
   return WEFT_OK;
 }
 
+// Only running the earlier stages shows which plans the later ones need.
+static weft_status_t add_stages(weft_session_t *session, const weft_tensor_t *inputs) {
+  session->adds_bucket = true;
+  session->is_prepared = false;
+  weft_status_t status = weft_session_rehearse(session, inputs);
+  session->adds_bucket = false;
+  return status;
+}
+
 weft_status_t weft_session_add_bucket(weft_session_t *session, const weft_tensor_t *inputs) {
   WEFT_REQUIRE_SESSION(session);
-  WEFT_TRY(weft_signature_check(session->engine->graph, inputs));
+  WEFT_TRY(weft_signature_check(session->stage->graph, inputs));
+  if (session->engine->has_cuts) return add_stages(session, inputs);
   weft_pool_t scratch = {.context = session->engine->context};
   weft_status_t status = add_bucket(session, inputs, &scratch);
   weft_pool_clear(&scratch);
-  return status;
+  bool has_misfit = status == WEFT_ERROR_GRAPH && weft_graph_find_misfit(session->stage->graph);
+  return has_misfit ? add_stages(session, inputs) : status;
 }
 
 static bool fits(const weft_tensor_t *input, const weft_tensor_t *room) {
@@ -58,13 +70,15 @@ weft_status_t weft_session_find_bucket(const weft_session_t *session, const weft
   WEFT_REQUIRE(out_bucket, WEFT_ERROR_ARGUMENT, "out_bucket is NULL");
   *out_bucket = NULL;
   WEFT_REQUIRE_SESSION(session);
-  WEFT_TRY(weft_signature_check(session->engine->graph, inputs));
+  WEFT_TRY(weft_signature_check(session->stage->graph, inputs));
+  WEFT_REQUIRE(!session->engine->has_cuts, WEFT_ERROR_UNSUPPORTED,
+               "sizes in the graph depend on the data, so padding an input does not choose their plans");
   const weft_instance_t *best = NULL;
   size_t least = SIZE_MAX;
   for (const weft_instance_t *instance = session->instances; instance; instance = instance->next) {
     bool has_room = instance->bucket && !instance->is_broken;
     size_t bytes = 0;
-    for (size_t i = 0; has_room && i < session->engine->graph->inputs.count; i++) {
+    for (size_t i = 0; has_room && i < session->stage->graph->inputs.count; i++) {
       has_room = fits(&inputs[i], &instance->bucket[i]);
       bytes += instance->slot_uses[WEFT_SLOT_INPUTS + i].bytes;
     }

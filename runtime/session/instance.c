@@ -55,7 +55,7 @@ static weft_status_t create(weft_session_t *session, const weft_digest_t *key, c
       weft_allocate(engine->context, 1, sizeof *instance + session->slot_count * sizeof *instance->slot_uses);
   WEFT_CHECK_MEMORY(instance);
   atomic_init(&instance->capture_references, 0);
-  weft_status_t status = weft_cache_acquire(engine, session->queue, key, inputs, &instance->compiled);
+  weft_status_t status = weft_cache_acquire(engine, session->stage, session->queue, key, inputs, &instance->compiled);
   if (status == WEFT_OK) {
     describe_slot_uses(session, inputs, instance);
     status = build(session, instance);

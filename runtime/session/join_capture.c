@@ -15,6 +15,8 @@ static void release_capture(void *instance) {
 }
 
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream) {
+  WEFT_REQUIRE(!session->program, WEFT_ERROR_UNSUPPORTED,
+               "sizes in the graph depend on the data, so it runs in stages, which cannot join a captured graph");
   weft_instance_t *instance = session->instances;
   const weft_ir_node_t *conditional = find_conditional(instance->compiled->plan);
   WEFT_REQUIRE(!conditional, WEFT_ERROR_UNSUPPORTED, "%s: CUDA lets no conditional node join another graph as a child",

@@ -188,7 +188,8 @@ weft_status_t weft_session_profile(weft_session_t *session, size_t iterations, w
   WEFT_TRY(weft_session_wait(session));
   WEFT_TRY(weft_session_begin_launch(session));
   weft_timeline_t timeline = {.pool.context = session->engine->context, .replay_count = (uint32_t)iterations};
-  weft_status_t status = session->engine->backend->profile(session->queue, session->instances->executable, &timeline);
+  weft_status_t status =
+      session->engine->backend->profile(session->queue, weft_session_front(session)->instances->executable, &timeline);
   status = weft_session_end_launch(session, status);
   if (status == WEFT_OK) status = weft_session_wait(session);
   if (status == WEFT_OK) status = weft_profile_create(weft_session_plan(session), &timeline, out_profile);

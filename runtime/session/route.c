@@ -1,6 +1,6 @@
 // How a plan reaches the application's memory. Generated kernels are pointed straight at it where that is right and
 // quick. Otherwise they use the session's own block, and a copy before or after the steps bridges the two.
-#include "runtime/session/session.h"
+#include "runtime/session/drive.h"
 
 // A kernel's scattered writes cross the bus one by one, so only a small output goes straight to the host.
 enum { LARGEST_MAPPED_OUTPUT = 4096 };
@@ -20,7 +20,7 @@ static size_t find_overlap(const weft_session_t *session, const weft_slot_use_t 
 }
 
 const char *weft_slot_name(const weft_session_t *session, size_t slot) {
-  const weft_graph_t *graph = session->engine->graph;
+  const weft_graph_t *graph = session->stage->graph;
   size_t first_output = weft_session_first_output(session);
   return slot < first_output ? graph->inputs.items[slot - WEFT_SLOT_INPUTS].name
                              : graph->outputs.items[slot - first_output].name;
@@ -102,14 +102,28 @@ static weft_status_t hold_weights(weft_session_t *session) {
 
 // A launch that failed has no results, so no later wait may write to the pageable memory that was bound for them.
 weft_status_t weft_session_end_launch(weft_session_t *session, weft_status_t status) {
-  pthread_rwlock_unlock(&session->engine->launch_lock);
   session->has_results = status == WEFT_OK;
   session->unchecked_launches++;
+  if (session->last_part) return weft_session_end_launch(session->last_part, status);
+  pthread_rwlock_unlock(&session->engine->launch_lock);
   for (size_t i = 0; status != WEFT_OK && i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
   return status;
 }
 
+// All stages of a launch must see the same weights. A part leaves that to the application's session.
+static weft_status_t begin_last_stage(weft_session_t *session) {
+  for (;;) {
+    if (!session->is_fresh) WEFT_TRY(weft_session_drive(session, session->program));
+    session->is_fresh = false;
+    WEFT_TRY(weft_session_forward_outputs(session));
+    WEFT_TRY(weft_session_begin_launch(weft_session_front(session)));
+    if (session->parent || session->weight_version == session->engine->weight_version) return WEFT_OK;
+    weft_session_end_launch(weft_session_front(session), WEFT_ERROR_ARGUMENT);
+  }
+}
+
 weft_status_t weft_session_begin_launch(weft_session_t *session) {
+  if (session->program) return begin_last_stage(session);
   if (!session->is_routed) {
     WEFT_TRY(weft_session_check_outputs(session));
     WEFT_TRY(weft_session_route(session));
@@ -133,6 +147,7 @@ weft_status_t weft_session_begin_launch(weft_session_t *session) {
 }
 
 weft_status_t weft_session_settle(weft_session_t *session) {
+  session = weft_session_front(session);
   pthread_rwlock_rdlock(&session->engine->launch_lock);
   weft_status_t status = session->engine->backend->wait(session->queue);
   pthread_rwlock_unlock(&session->engine->launch_lock);
@@ -150,7 +165,7 @@ weft_status_t weft_session_wait(weft_session_t *session) {
   WEFT_REQUIRE_SESSION(session);
   weft_status_t status = weft_session_settle(session);
   if (status == WEFT_OK) status = session->engine->backend->take_fault(session->queue);
-  if (status == WEFT_ERROR_OVERFLOW) status = weft_session_explain_alarm(session);
+  if (status == WEFT_ERROR_OVERFLOW) status = weft_session_explain_alarm(weft_session_root(session));
   if (status != WEFT_ERROR_ARGUMENT) session->unchecked_launches = 0;
   if (status != WEFT_OK && status != WEFT_ERROR_ARGUMENT) session->has_results = false;
   return status;

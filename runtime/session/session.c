@@ -11,8 +11,8 @@ static pthread_mutex_t orphans_lock = PTHREAD_MUTEX_INITIALIZER;
 static weft_status_t set_up(weft_session_t *session) {
   weft_engine_t *engine = session->engine;
   weft_pool_t *pool = &session->pool;
-  size_t inputs = engine->graph->inputs.count;
-  size_t outputs = engine->graph->outputs.count;
+  size_t inputs = session->stage->graph->inputs.count;
+  size_t outputs = session->stage->graph->outputs.count;
   size_t count = WEFT_SLOT_INPUTS + inputs + outputs;
   session->inputs = WEFT_NEW(pool, weft_tensor_t, inputs);
   session->slots = WEFT_NEW(pool, weft_slot_t, count);
@@ -21,6 +21,8 @@ static weft_status_t set_up(weft_session_t *session) {
                      .copies = {WEFT_NEW(pool, weft_copy_t, inputs), WEFT_NEW(pool, weft_copy_t, outputs)}};
   WEFT_CHECK_MEMORY(!pool->failed);
   session->slot_count = count;
+  session->by_owner.pool = session->programs_by_key.pool = pool;
+  if (session->parent) return WEFT_OK;
   WEFT_TRY(engine->backend->open_queue(engine->device, &session->queue));
   session->queue_link.queue = session->queue;
   weft_engine_add_queue(engine, &session->queue_link);
@@ -36,6 +38,7 @@ weft_status_t weft_session_create(weft_engine_t *engine, weft_session_t **out_se
   WEFT_CHECK_MEMORY(session);
   atomic_fetch_add(&engine->references, 1);
   session->engine = engine;
+  session->stage = &engine->whole;
   session->pool.context = engine->context;
   weft_status_t status = set_up(session);
   if (status != WEFT_OK) {
@@ -46,10 +49,34 @@ weft_status_t weft_session_create(weft_engine_t *engine, weft_session_t **out_se
   return WEFT_OK;
 }
 
-// Nothing may be in flight, and no instance captured.
-static void free_session(weft_session_t *session) {
+weft_status_t weft_session_find_part(weft_session_t *session, weft_stage_t *stage, weft_session_t **out_part) {
+  *out_part = weft_table_get_pointer(&session->by_owner, stage);
+  if (*out_part) return WEFT_OK;
+  weft_session_t *part = *out_part = WEFT_NEW(&session->pool, weft_session_t, 1);
+  WEFT_CHECK_MEMORY(part);
+  *part = (weft_session_t){.engine = session->engine,
+                           .stage = stage,
+                           .pool.context = session->pool.context,
+                           .queue = session->queue,
+                           .state_names = session->state_names,
+                           .parent = session,
+                           .next_part = session->parts};
+  session->parts = part;
+  WEFT_TRY(set_up(part));
+  return weft_table_put_pointer(&session->by_owner, stage, part) ? WEFT_OK : WEFT_ERROR_MEMORY;
+}
+
+// What a session or a part has for itself, but for its pool.
+static void free_memory(weft_session_t *session) {
   weft_engine_t *engine = session->engine;
-  weft_engine_remove_queue(engine, &session->queue_link);
+  for (weft_session_t *part = session->parts; part; part = part->next_part) {
+    free_memory(part);
+    weft_pool_clear(&part->pool);
+  }
+  for (weft_store_t *store = session->stores; store; store = store->next) {
+    weft_block_release(store->block);
+    weft_blocks_trim(engine, &store->blocks, false);
+  }
   while (session->instances) {
     weft_instance_t *instance = session->instances;
     session->instances = instance->next;
@@ -61,6 +88,13 @@ static void free_session(weft_session_t *session) {
     if (slot->bounce_buffer) engine->backend->unpin(engine->device, slot->bounce_buffer);
     weft_release(engine->context, slot->host);
   }
+}
+
+// Nothing may be in flight, and no instance captured.
+static void free_session(weft_session_t *session) {
+  weft_engine_t *engine = session->engine;
+  weft_engine_remove_queue(engine, &session->queue_link);
+  free_memory(session);
   weft_states_destroy(session);
   if (session->queue) engine->backend->close_queue(session->queue);
   weft_pool_clear(&session->pool);
@@ -121,28 +155,54 @@ weft_status_t weft_session_require_prepared(const weft_session_t *session) {
   return WEFT_OK;
 }
 
+static weft_status_t launch(weft_session_t *session, weft_stream_t stream) {
+  session->stream = stream;
+  weft_status_t status = weft_session_begin_launch(session);
+  session->stream = NULL;
+  WEFT_TRY(status);
+  weft_executable_t *executable = weft_session_front(session)->instances->executable;
+  return weft_session_end_launch(session, session->engine->backend->launch(session->queue, executable, stream));
+}
+
+// The application may have changed such an input since the earlier stages read it.
+static bool has_bound_input(const weft_session_t *session) {
+  bool has_one = false;
+  for (size_t i = WEFT_SLOT_INPUTS; i < weft_session_first_output(session); i++)
+    has_one |= session->slots[i].bound.data != NULL;
+  return has_one;
+}
+
 weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream) {
   WEFT_TRY(weft_session_require_prepared(session));
   const weft_backend_t *backend = session->engine->backend;
   bool is_capturing = false;
   if (stream && backend->is_capturing) WEFT_TRY(backend->is_capturing(session->queue, stream, &is_capturing));
   if (is_capturing) return weft_session_join(session, stream);
-  WEFT_TRY(weft_session_begin_launch(session));
-  return weft_session_end_launch(session, backend->launch(session->queue, session->instances->executable, stream));
+  if (session->program && !session->parent && has_bound_input(session)) session->is_fresh = false;
+  return launch(session, stream);
 }
 
 weft_status_t weft_session_run(weft_session_t *session) {
+  WEFT_REQUIRE_SESSION(session);
+  if (session->program && has_bound_input(session)) session->is_fresh = false;
   WEFT_TRY(weft_session_prepare(session));
-  WEFT_TRY(weft_session_launch(session, NULL));
+  WEFT_TRY(launch(session, NULL));
   return weft_session_wait(session);
 }
 
 weft_status_t weft_session_time(weft_session_t *session, double *out_microseconds) {
   WEFT_TRY(weft_session_require_prepared(session));
   WEFT_REQUIRE(out_microseconds, WEFT_ERROR_ARGUMENT, "out_microseconds is NULL");
-  WEFT_TRY(weft_session_begin_launch(session));
-  WEFT_TRY(weft_session_end_launch(
-      session, session->engine->backend->time(session->queue, session->instances->executable, out_microseconds)));
+  if (!session->parent) session->is_fresh = false;
+  session->stage_microseconds = 0;
+  session->times_stages = true;
+  weft_status_t status = weft_session_begin_launch(session);
+  session->times_stages = false;
+  WEFT_TRY(status);
+  weft_executable_t *executable = weft_session_front(session)->instances->executable;
+  WEFT_TRY(
+      weft_session_end_launch(session, session->engine->backend->time(session->queue, executable, out_microseconds)));
+  *out_microseconds += session->stage_microseconds;
   return weft_session_wait(session);
 }
 
@@ -151,22 +211,37 @@ weft_engine_t *weft_session_engine(const weft_session_t *session) {
 }
 
 const weft_plan_t *weft_session_plan(const weft_session_t *session) {
-  return session && session->is_prepared ? session->instances->compiled->plan : NULL;
+  return session && session->is_prepared ? weft_session_front(session)->instances->compiled->plan : NULL;
 }
 
 weft_native_graph_t weft_session_native_graph(const weft_session_t *session) {
-  return weft_session_plan(session) ? session->instances->executable->native_graph : NULL;
+  return weft_session_plan(session) ? weft_session_front(session)->instances->executable->native_graph : NULL;
+}
+
+size_t weft_session_stage_count(const weft_session_t *session) {
+  if (!weft_session_plan(session)) return 0;
+  return session->program ? session->parts_run.count : 1;
+}
+
+static const weft_session_t *stage_at(const weft_session_t *session, size_t index) {
+  return session->program ? session->parts_run.items[index] : session;
 }
 
 size_t weft_session_kernel_count(const weft_session_t *session) {
-  return weft_session_plan(session) ? session->instances->executable->kernel_count : 0;
+  size_t count = 0;
+  for (size_t i = 0; i < weft_session_stage_count(session); i++)
+    count += stage_at(session, i)->instances->executable->kernel_count;
+  return count;
 }
 
 uint64_t weft_session_device_bytes(const weft_session_t *session) {
-  const weft_plan_t *plan = weft_session_plan(session);
-  if (!plan) return 0;
-  uint64_t bytes = plan->info.constant_bytes;
-  for (size_t i = 0; i < session->slot_count; i++) bytes += session->instances->slot_uses[i].bytes;
+  if (!weft_session_plan(session)) return 0;
+  uint64_t bytes = 0;
+  for (size_t stage = 0; stage < weft_session_stage_count(session); stage++) {
+    const weft_session_t *part = stage_at(session, stage);
+    bytes += part->instances->compiled->plan->info.constant_bytes;
+    for (size_t i = 0; i < part->slot_count; i++) bytes += part->instances->slot_uses[i].bytes;
+  }
   for (size_t i = 0; i < session->engine->graph->states.count; i++)
     bytes += weft_type_bytes(&session->states[i].value->type);
   return bytes;

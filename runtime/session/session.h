@@ -53,6 +53,7 @@ typedef struct weft_instance {
   atomic_size_t capture_references;  // From the application's captured graphs.
   void **constants;                  // Where they lay,
   size_t moves;                      // after this many of the engine's moves.
+  bool is_kept;                      // It is a stage of such a bucket.
   bool is_broken;                    // Patching it failed.
   weft_slot_use_t slot_uses[];       // By slot.
 } weft_instance_t;
@@ -63,8 +64,15 @@ static inline void weft_instance_find_constants(weft_instance_t *instance, const
     instance->constants[i] = instance->compiled->constants[i]->memory;
 }
 
+// Device memory that holds a value between the turns of a loop that the host drives.
+typedef struct weft_store {
+  struct weft_store *next;
+  weft_block_t *blocks, *block;
+} weft_store_t;
+
 struct weft_session {
   weft_engine_t *engine;
+  weft_stage_t *stage;  // The engine's whole graph, unless the session is a part of another.
   weft_pool_t pool;
   void *queue;
   weft_queue_link_t queue_link;
@@ -85,12 +93,56 @@ struct weft_session {
   bool uses_bounce_buffers;    // The route passes through a bounce buffer.
   bool has_pending_copies;
   uint64_t unchecked_launches;  // Since a wait last looked for faults.
+
+  // For a graph in stages: see drive.h.
+  weft_session_t *parent, *parts, *next_part;
+  const weft_program_t *program;  // NULL while the inputs take one plan.
+  weft_session_t *last_part;      // Launches in this one's place, once the program has reached it.
+  weft_table_t by_owner;          // Parts by their stages, and what programs keep between runs.
+  weft_table_t programs_by_key;   // For inputs that have failed to compile as one plan.
+  weft_store_t *stores;
+  bool is_fresh;          // The earlier stages have run for the next launch,
+  size_t weight_version;  // with these weights.
+  uint64_t round;         // How often the application's session has run its program; for a part, when it last ran.
+
+  // Only in the application's session.
+  WEFT_LIST(weft_session_t *) parts_run;       // The parts that have a plan in this round.
+  weft_stream_t stream;                        // Of the launch in progress.
+  bool has_missed, adds_bucket, times_stages;  // In the call in progress.
+  double stage_microseconds;
 };
+
+// The application's session.
+static inline weft_session_t *weft_session_root(weft_session_t *session) {
+  while (session->parent) session = session->parent;
+  return session;
+}
+
+// The session that holds the plan which this one launches: itself, unless it runs in stages.
+static inline weft_session_t *weft_session_front(const weft_session_t *session) {
+  while (session->last_part) session = session->last_part;
+  return (weft_session_t *)session;
+}
+
+// Finds or adds the session of one of its stages.
+weft_status_t weft_session_find_part(weft_session_t *session, weft_stage_t *stage, weft_session_t **out_part);
+
+// Gives a part an input. `host` has the elements of one that decides a shape, or that kernels may take by value.
+weft_status_t weft_session_lend_input(weft_session_t *part, size_t index, const weft_type_t *type, weft_bound_t bound,
+                                      const void *host);
+
+weft_status_t weft_slot_bind(weft_session_t *session, weft_slot_t *slot, weft_bound_t bound);
+
+// Finds the plan or the program for the inputs, unless the session is prepared.
+weft_status_t weft_session_switch_shape(weft_session_t *session);
+
+// Sets these inputs, with zeros for those that have no data, and prepares.
+weft_status_t weft_session_rehearse(weft_session_t *session, const weft_tensor_t *inputs);
 
 #define WEFT_REQUIRE_SESSION(session) WEFT_REQUIRE(session, WEFT_ERROR_ARGUMENT, "the session is NULL")
 
 static inline size_t weft_session_first_output(const weft_session_t *session) {
-  return WEFT_SLOT_INPUTS + session->engine->graph->inputs.count;
+  return WEFT_SLOT_INPUTS + session->stage->graph->inputs.count;
 }
 
 // Accepts NULL, and fails for it.
@@ -134,6 +186,7 @@ weft_status_t weft_session_check_outputs(const weft_session_t *session);
 weft_status_t weft_session_route(weft_session_t *session);
 
 // Just before a launch: does those two if need be, fills the inputs' bounce buffers, and notes the outputs' places.
+// A session in stages does so for its front, once its earlier stages are fresh.
 // After success, no weight changes until weft_session_end_launch().
 weft_status_t weft_session_begin_launch(weft_session_t *session);
 

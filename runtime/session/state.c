@@ -95,6 +95,7 @@ weft_status_t weft_session_set_state(weft_session_t *session, const char *name, 
   WEFT_REQUIRE(weft_types_equal(&tensor->type, &state->value->type), WEFT_ERROR_ARGUMENT, "state \"%s\" is %s, not %s",
                name, WEFT_SHOW(NULL, &state->value->type), WEFT_SHOW(NULL, &tensor->type));
   WEFT_TRY(weft_session_settle(session));
+  session->is_fresh = false;
   return fill(session, state, tensor->data);
 }
 
@@ -103,6 +104,7 @@ weft_status_t weft_session_reset_state(weft_session_t *session, const char *name
   weft_state_t *first = session->states;
   if (name) WEFT_TRY(find(session, name, &first));
   WEFT_TRY(weft_session_settle(session));
+  session->is_fresh = false;
   for (size_t i = 0, count = name ? 1 : weft_session_state_count(session); i < count; i++)
     WEFT_TRY(reset(session, &first[i]));
   return WEFT_OK;

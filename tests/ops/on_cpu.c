@@ -19,11 +19,11 @@ static weft_status_t allocate_poisoned(void *device, size_t bytes, void **out_me
   return WEFT_OK;
 }
 
-// Only sorting and what has nothing to read may leave float32 to the reference.
+// Only what has nothing to read may leave float32 to the reference.
 static void expect_kernels(const weft_plan_t *plan) {
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     const weft_ir_node_t *node = step->node;
-    if (step->choice || node->op == &weft_op_merge || !weft_input(node, 0)) continue;
+    if (step->choice || !weft_input(node, 0)) continue;
     EXPECT_THAT(node->inputs[0]->type.dtype != WEFT_F32 || !weft_type_count(&node->inputs[0]->type),
                 "%s runs by its reference", step->info.label);
   }

@@ -8,6 +8,7 @@ static const op_case_t cases[] = {
   {"sort(f32[3,2]{1 nan 5 2 5 7}, axis=0, descending=1, outputs=2)", "f32[3,2]{5 nan 5 7 1 2} i64[3,2]{1 0 2 2 0 1}"},
   {"sort(flip(f32[300]{0 ..}, [0]))", "f32[300]{0 ..}"},
   {"sort(transpose(i32[2,275,3]), axis=1, outputs=2)", "i32[3,275,2] i64[3,275,2]"},
+  {"sort(f32[6]{0 -0 nan -1 0 -inf}, descending=1, outputs=2)", "f32[6]{nan 0 -0 0 -1 -inf} i64[6]{2 0 1 4 3 5}"},
   {"sort(f32[2,0], outputs=2)", "f32[2,0] i64[2,0]"},
   {"top_k(f32[2,4]{1 7 7 3 0 0 0 0}, [2], outputs=2)", "f32[2,2]{7 7 0 0} i64[2,2]{1 2 0 1}"},
   {"top_k(f32[5000]{0 ..}, [3], outputs=2)", "f32[3]{4999 4998 4997} i64[3]{4999 4998 4997}"},

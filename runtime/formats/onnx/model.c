@@ -4,7 +4,7 @@
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/onnx/refusal.h"
 #include "runtime/formats/signature.h"
-#include "runtime/ir/graph/graph.h"
+#include "runtime/ir/graph/signature.h"
 #include "weft/parameters.h"
 
 static weft_status_t read_type(weft_graph_t *graph, const weft_onnx_value_info_t *info, weft_type_t *out_type) {
@@ -28,6 +28,15 @@ static weft_status_t read_type(weft_graph_t *graph, const weft_onnx_value_info_t
   return WEFT_OK;
 }
 
+static bool repeats_a_symbol(const weft_graph_t *graph) {
+  size_t uses = 0;
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    const weft_type_t *type = &graph->inputs.items[i].value->type;
+    for (int32_t axis = 0; axis < type->rank; axis++) uses += type->dims[axis] < WEFT_DIM_UNKNOWN;
+  }
+  return uses > graph->symbols.count;
+}
+
 // An input that nothing reads stays, so that callers may pass all that the model declares.
 static weft_status_t import_inputs(const weft_onnx_scope_t *scope, weft_graph_t *graph) {
   for (size_t i = 0; i < scope->graph->n_input; i++) {
@@ -39,6 +48,7 @@ static weft_status_t import_inputs(const weft_onnx_scope_t *scope, weft_graph_t 
     if (status == WEFT_OK) binding->value = weft_graph_input(graph, info->name, type);
     WEFT_REQUIRE(status == WEFT_OK || !binding->needed, status, "input \"%s\": %s", info->name, weft_last_error());
   }
+  if (repeats_a_symbol(graph)) weft_graph_set_metadata(graph, WEFT_LOOSE_SYMBOLS, "1");
   return weft_onnx_check_builder(graph);
 }
 

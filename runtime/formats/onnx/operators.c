@@ -15,6 +15,7 @@ static const struct {
     {"", weft_onnx_statistics_operators},
     {"", weft_onnx_tensor_operators},
     {"", weft_onnx_indexing_operators},
+    {"", weft_onnx_selection_operators},
     {"", weft_onnx_resize_operators},
     {"", weft_onnx_network_operators},
 };

@@ -14,6 +14,7 @@ extern const weft_onnx_operator_t weft_onnx_recurrent_operators[];
 extern const weft_onnx_operator_t weft_onnx_statistics_operators[];
 extern const weft_onnx_operator_t weft_onnx_resize_operators[];
 extern const weft_onnx_operator_t weft_onnx_tensor_operators[];
+extern const weft_onnx_operator_t weft_onnx_selection_operators[];
 
 // The tables in turn; NULL past the last.
 const weft_onnx_operator_t *weft_onnx_family_at(size_t index, const char **out_domain);

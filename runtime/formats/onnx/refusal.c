@@ -18,8 +18,7 @@ static const char quantised[] =
 static const struct {
   const char *patterns, *reason;
 } inexpressible[] = {
-    {"NonZero NonMaxSuppression Unique Compress ImageDecoder ",
-     "the size of its output depends on the data, and a static graph needs every size before launch"},
+    {"ImageDecoder ", "the size of its output depends on the data, and a static graph needs every size before launch"},
     {"String* RegexFullMatch Tokenizer ", "it works on strings, which weft does not have"},
     {"Sequence* SplitToSequence ConcatFromSequence ", "it works on sequences, which a static graph cannot hold"},
     {"Optional* ", "it works on optional values, which a static graph cannot hold"},

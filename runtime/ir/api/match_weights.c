@@ -8,7 +8,7 @@
 
 static weft_status_t gather_namesakes(void *user, const weft_graph_t *graph) {
   weft_new_weights_t *self = user;
-  const bool *decides = graph->has_handles ? weft_find_shape_deciders(graph, &self->pool) : NULL;
+  const bool *decides = graph->has_handles ? weft_find_folded_deciders(graph, &self->pool) : NULL;
   for (size_t i = 0; i < graph->values.count; i++) {
     const weft_ir_value_t *value = graph->values.items[i];
     weft_namesakes_t *namesakes =

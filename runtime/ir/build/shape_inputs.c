@@ -2,15 +2,51 @@
 #include "runtime/ir/build/shape_inputs.h"
 
 #include "runtime/ir/build/region.h"
+#include "runtime/ir/graph/builtin.h"
 
-static bool *find_deciders(const weft_graph_t *graph, bool outputs_decide, weft_pool_t *pool);
+static bool any_output(const weft_ir_node_t *node, const bool *marks) {
+  bool is_marked = false;
+  for (uint32_t i = 0; i < node->output_count; i++) is_marked |= marks[node->outputs[i]->id];
+  return is_marked;
+}
+
+bool *weft_find_needed_nodes(const weft_graph_t *graph, weft_pool_t *pool) {
+  bool *is_needed = WEFT_NEW(pool, bool, graph->nodes.count + 1);
+  bool *is_used = WEFT_NEW(pool, bool, graph->values.count + 1);
+  if (!is_needed || !is_used) return NULL;
+  for (size_t i = 0; i < graph->outputs.count; i++) is_used[graph->outputs.items[i].value->id] = true;
+  for (size_t n = graph->nodes.count; n--;) {
+    const weft_ir_node_t *node = graph->nodes.items[n];
+    is_needed[node->id] = !graph->outputs.count || weft_node_is_pinned(node) || any_output(node, is_used) ||
+                          (node->op == &weft_op_init && is_used[node->inputs[0]->id]);
+    for (uint32_t i = 0; is_needed[node->id] && i < node->input_count; i++) {
+      if (node->inputs[i]) is_used[node->inputs[i]->id] = true;
+    }
+  }
+  return is_needed;
+}
+
+bool weft_node_is_transparent(const weft_ir_node_t *node) {
+  static const weft_op_def_t *const ops[] = {&weft_op_identity, &weft_op_reshape, &weft_op_squeeze, &weft_op_unsqueeze,
+                                             &weft_op_concat,   &weft_op_add,     &weft_op_sub,     &weft_op_mul};
+  bool is_listed = false;
+  for (size_t i = 0; i < WEFT_COUNT(ops); i++) is_listed |= node->op == ops[i];
+  if (node->op != &weft_op_cast) return is_listed;
+  weft_dtype_t from = node->inputs[0]->type.dtype;
+  return (from == WEFT_I32 || from == WEFT_I64) && weft_attribute_int(node->attributes, "to", 0) != WEFT_BOOL;
+}
+
+// The first `deciding_outputs` outputs decide a shape. The sweep stops at a node that `stops` marks, unless that is
+// NULL.
+static bool *find_deciders(const weft_graph_t *graph, size_t deciding_outputs, const bool *stops, weft_pool_t *pool);
 
 static bool mark_region_deciders(const weft_ir_node_t *node, bool feeds_a_shape, bool *decides, weft_pool_t *pool) {
   uint32_t first = weft_region_first_input(node);
   bool is_known = weft_input_is_static(node, 0) || weft_attribute_int(node->attributes, "known_condition", 0);
   if (first && (feeds_a_shape || is_known)) decides[node->inputs[0]->id] = true;
   for (int r = 0; r < WEFT_MAX_REGIONS && node->regions[r]; r++) {
-    const bool *inner = find_deciders(node->regions[r], feeds_a_shape, pool);
+    const bool *inner = feeds_a_shape ? find_deciders(node->regions[r], SIZE_MAX, NULL, pool)
+                                      : weft_find_region_deciders(node, r, pool);
     if (!inner) return false;
     for (uint32_t i = first; i < node->input_count; i++)
       decides[node->inputs[i]->id] |= inner[node->regions[r]->inputs.items[i - first].value->id];
@@ -28,56 +64,41 @@ static bool mark_inputs(const weft_ir_node_t *node, bool feeds_a_shape, bool *de
   return true;
 }
 
-static bool *find_deciders(const weft_graph_t *graph, bool outputs_decide, weft_pool_t *pool) {
-  bool *decides = WEFT_NEW(pool, bool, graph->values.count + 1);
-  for (size_t i = 0; decides && outputs_decide && i < graph->outputs.count; i++)
+static bool *find_deciders(const weft_graph_t *graph, size_t deciding_outputs, const bool *stops, weft_pool_t *pool) {
+  const bool *is_needed = weft_find_needed_nodes(graph, pool);
+  bool *decides = is_needed ? WEFT_NEW(pool, bool, graph->values.count + 1) : NULL;
+  for (size_t i = 0; decides && i < WEFT_MIN(deciding_outputs, graph->outputs.count); i++)
     decides[graph->outputs.items[i].value->id] = true;
   for (size_t n = graph->nodes.count; decides && n--;) {
     const weft_ir_node_t *node = graph->nodes.items[n];
-    bool feeds_a_shape = false;
-    for (uint32_t i = 0; i < node->output_count; i++) feeds_a_shape |= decides[node->outputs[i]->id];
-    if (!mark_inputs(node, feeds_a_shape, decides, pool)) return NULL;
+    bool feeds_a_shape = any_output(node, decides) && !(stops && stops[node->id]);
+    if (is_needed[node->id] && !mark_inputs(node, feeds_a_shape, decides, pool)) return NULL;
   }
   return decides;
 }
 
 bool *weft_find_shape_deciders(const weft_graph_t *graph, weft_pool_t *pool) {
-  return find_deciders(graph, false, pool);
+  return find_deciders(graph, 0, NULL, pool);
 }
 
-static bool *find_data(const weft_graph_t *graph, weft_pool_t *pool) {
+bool *weft_find_region_deciders(const weft_ir_node_t *node, int region, weft_pool_t *pool) {
+  return find_deciders(node->regions[region], node->op == &weft_op_unroll, NULL, pool);
+}
+
+// A region's inputs may be literals, and so may what a node with regions gives.
+bool *weft_find_folded_deciders(const weft_graph_t *graph, weft_pool_t *pool) {
   bool *is_data = WEFT_NEW(pool, bool, graph->values.count + 1);
-  for (size_t i = 0; is_data && i < graph->inputs.count; i++) is_data[graph->inputs.items[i].value->id] = true;
-  for (size_t n = 0; is_data && n < graph->nodes.count; n++) {
+  bool *stops = WEFT_NEW(pool, bool, graph->nodes.count + 1);
+  if (!is_data || !stops) return NULL;
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    is_data[graph->inputs.items[i].value->id] = !weft_graph_is_region(graph);
+  for (size_t n = 0; n < graph->nodes.count; n++) {
     const weft_ir_node_t *node = graph->nodes.items[n];
     bool reads_data = false;
-    for (uint32_t i = 0; i < node->input_count; i++)
+    for (uint32_t i = 0; !node->regions[0] && i < node->input_count; i++)
       reads_data |= weft_input_is_read(node, i) && is_data[node->inputs[i]->id];
     for (uint32_t i = 0; i < node->output_count; i++) is_data[node->outputs[i]->id] = reads_data;
+    stops[node->id] = reads_data && !weft_node_is_transparent(node);
   }
-  return is_data;
-}
-
-// A conditional whose results decide a shape may have branches of different shapes, so the cut comes before it.
-weft_status_t weft_find_shape_cut(const weft_graph_t *graph, weft_pool_t *pool, weft_shape_cut_t *out_cut) {
-  const bool *decides = weft_find_shape_deciders(graph, pool);
-  const bool *is_data = find_data(graph, pool);
-  *out_cut = (weft_shape_cut_t){.is_known = WEFT_NEW(pool, bool, graph->values.count + 1)};
-  WEFT_CHECK_MEMORY(decides && is_data && out_cut->is_known);
-  for (size_t n = graph->nodes.count; n--;) {
-    const weft_ir_node_t *node = graph->nodes.items[n];
-    bool feeds_a_shape = false;
-    for (uint32_t i = 0; i < node->output_count; i++) {
-      weft_value_t id = node->outputs[i]->id;
-      feeds_a_shape |= node->regions[0] ? decides[id] : out_cut->is_known[id] && !is_data[id];
-    }
-    WEFT_CHECK_MEMORY(mark_inputs(node, feeds_a_shape, out_cut->is_known, pool));
-  }
-  for (size_t i = 0; i < graph->values.count; i++) {
-    weft_ir_value_t *value = graph->values.items[i];
-    if (!out_cut->is_known[value->id] || !is_data[value->id]) continue;
-    WEFT_CHECK_MEMORY(WEFT_PUSH(pool, out_cut->values, value));
-    out_cut->is_computed |= value->producer != NULL;
-  }
-  return WEFT_OK;
+  return find_deciders(graph, 0, stops, pool);
 }

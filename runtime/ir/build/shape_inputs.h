@@ -1,17 +1,19 @@
-// Which values must be known on the host before a graph can be planned.
+// Which values lead to a shape.
 #pragma once
 
 #include "runtime/ir/graph/graph.h"
 
-// Marks, by id, the values whose elements decide a shape. NULL when out of memory.
+// Marks, by id, the values whose elements decide a shape, however many nodes lie between. NULL when out of memory.
 bool *weft_find_shape_deciders(const weft_graph_t *graph, weft_pool_t *pool);
 
-// Where the inputs' elements decide a shape, a plan depends only on the last values on the way, such as a length. All
-// that leads to those is computed by each launch, if a launch needs it.
-typedef struct weft_shape_cut {
-  bool *is_known;                       // By id: a plan holds it as a literal.
-  WEFT_LIST(weft_ir_value_t *) values;  // Those of them that follow from the inputs' elements.
-  bool is_computed;                     // One of these is no input.
-} weft_shape_cut_t;
+// The same for the regions of a node. What decides whether an `unroll` goes on counts too.
+bool *weft_find_region_deciders(const weft_ir_node_t *node, int region, weft_pool_t *pool);
 
-weft_status_t weft_find_shape_cut(const weft_graph_t *graph, weft_pool_t *pool, weft_shape_cut_t *out_cut);
+// Those deciders that a plan may hold as literals. The others are only read by a stage that computes a size.
+bool *weft_find_folded_deciders(const weft_graph_t *graph, weft_pool_t *pool);
+
+// Marks, by id, the nodes that are pinned or lead to an output: all, in a graph that declares none.
+bool *weft_find_needed_nodes(const weft_graph_t *graph, weft_pool_t *pool);
+
+// Its result is no smaller than its inputs and tells them apart, so a plan may as well depend on those.
+bool weft_node_is_transparent(const weft_ir_node_t *node);

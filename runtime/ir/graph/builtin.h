@@ -25,6 +25,8 @@
   /* scan, sort, scatter */ \
   OP(cumulative_sum) OP(cumulative_product) OP(sort) OP(top_k) OP(merge) \
   OP(scatter) OP(scatter_elements) OP(scatter_nd) \
+  /* select */ \
+  OP(true_positions) OP(non_zero) OP(masked_scatter) OP(unique) OP(non_max_suppression) OP(suppress) \
   /* reduce */ \
   OP(reduce_sum) OP(reduce_mean) OP(reduce_prod) OP(reduce_max) OP(reduce_min) OP(arg_max) OP(arg_min) \
   /* statistics, loss, random */ \

@@ -57,22 +57,29 @@ weft_status_t weft_signature_check(const weft_graph_t *graph, const weft_tensor_
   WEFT_REQUIRE(inputs || !graph->inputs.count, WEFT_ERROR_ARGUMENT, "the inputs are NULL");
   binding_t *bindings = weft_allocate(graph->pool.context, graph->symbols.count, sizeof *bindings);
   WEFT_CHECK_MEMORY(bindings);
+  bool is_loose = weft_table_get_string(&graph->metadata, WEFT_LOOSE_SYMBOLS);
   weft_status_t status = WEFT_OK;
   for (size_t i = 0; status == WEFT_OK && i < graph->inputs.count; i++) {
     status = weft_signature_check_input(graph, i, &inputs[i].type);
-    if (status == WEFT_OK) status = bind_symbols(graph, &graph->inputs.items[i], &inputs[i].type, bindings);
+    if (status == WEFT_OK && !is_loose)
+      status = bind_symbols(graph, &graph->inputs.items[i], &inputs[i].type, bindings);
   }
   weft_release(graph->pool.context, bindings);
   return status;
 }
 
 int64_t *weft_signature_sizes(const weft_graph_t *graph, const weft_tensor_t *inputs, weft_pool_t *pool) {
-  int64_t *sizes = WEFT_NEW(pool, int64_t, graph->symbols.count);
+  bool *is_seen = WEFT_NEW(pool, bool, graph->symbols.count);
+  int64_t *sizes = is_seen ? WEFT_NEW(pool, int64_t, graph->symbols.count) : NULL;
   for (size_t i = 0; sizes && i < graph->symbols.count; i++) sizes[i] = WEFT_DIM_UNKNOWN;
   for (size_t i = 0; sizes && i < graph->inputs.count; i++) {
     const weft_type_t *declared = &graph->inputs.items[i].value->type;
     for (int32_t d = 0; d < declared->rank; d++) {
-      if (declared->dims[d] < WEFT_DIM_UNKNOWN) sizes[-2 - declared->dims[d]] = inputs[i].type.dims[d];
+      if (declared->dims[d] >= WEFT_DIM_UNKNOWN) continue;
+      int64_t symbol = -2 - declared->dims[d];
+      sizes[symbol] =
+          is_seen[symbol] && sizes[symbol] != inputs[i].type.dims[d] ? WEFT_DIM_UNKNOWN : inputs[i].type.dims[d];
+      is_seen[symbol] = true;
     }
   }
   return sizes;

@@ -3,6 +3,10 @@
 
 #include "runtime/ir/graph/op.h"
 
+// A graph with this metadata may use one symbol for different sizes, as ONNX exporters do. Binding takes each size from
+// the input that has it, so the nodes still check all that they need.
+#define WEFT_LOOSE_SYMBOLS "loose-symbols"
+
 // Fails for a name that no input has, and lists those that they do.
 weft_status_t weft_signature_refuse_name(const weft_graph_t *graph, const char *name);
 
@@ -13,10 +17,11 @@ weft_status_t weft_signature_check_input(const weft_graph_t *graph, size_t index
 weft_status_t weft_signature_check_open(const weft_graph_t *graph, size_t index, const weft_graph_t *owner,
                                         const weft_type_t *given);
 
-// All of them, and that each symbol gets one size.
+// All of them, and that each symbol gets one size unless they are loose.
 weft_status_t weft_signature_check(const weft_graph_t *graph, const weft_tensor_t *inputs);
 
-// The size of each symbol, by its index, for inputs that have passed that check. One that no input has is unknown. NULL
+// The size of each symbol, by its index, for inputs that have passed that check. One that no input has, or that has
+// two sizes, is unknown. NULL
 // when out of memory.
 int64_t *weft_signature_sizes(const weft_graph_t *graph, const weft_tensor_t *inputs, weft_pool_t *pool);
 

@@ -8,8 +8,7 @@
 
 typedef struct state {
   const bool *decides;
-  weft_ir_value_t **known;  // By id: a value of the cut, as a literal.
-  const int64_t *sizes;     // Of the symbols.
+  const int64_t *sizes;  // Of the symbols.
 } state_t;
 
 // An input that decides a shape is read now, as a literal. So is a region's scalar that is one outside, which lets the
@@ -42,10 +41,10 @@ static weft_status_t bind_value(weft_rewrite_t *rewrite, const weft_ir_value_t *
   return WEFT_OK;
 }
 
-static weft_status_t start(weft_rewrite_t *rewrite, const bool *decides) {
+static weft_status_t bind_analyze(weft_rewrite_t *rewrite) {
   const weft_graph_t *source = rewrite->source;
   state_t *state = rewrite->state = WEFT_NEW(&rewrite->pool, state_t, 1);
-  WEFT_CHECK_MEMORY(state && (state->decides = decides));
+  WEFT_CHECK_MEMORY(state && (state->decides = weft_find_shape_deciders(source, &rewrite->pool)));
   WEFT_CHECK_MEMORY(state->sizes = weft_signature_sizes(source, rewrite->inputs, &rewrite->pool));
   for (size_t i = 0; i < source->inputs.count; i++) WEFT_TRY(bind_input(rewrite, i));
   for (size_t i = 0; i < source->values.count; i++) WEFT_TRY(bind_value(rewrite, source->values.items[i]));
@@ -55,30 +54,6 @@ static weft_status_t start(weft_rewrite_t *rewrite, const bool *decides) {
   if (weft_has_backward_edge(source)) WEFT_TRY(weft_dependencies_find(source, &rewrite->pool, &dependencies));
   rewrite->order = dependencies.order;
   return WEFT_OK;
-}
-
-static weft_status_t evaluate_cut(weft_rewrite_t *rewrite, const weft_shape_cut_t *cut) {
-  state_t *state = rewrite->state;
-  WEFT_CHECK_MEMORY(state->known = WEFT_BY_VALUE(rewrite, weft_ir_value_t *));
-  weft_graph_t *shapes;
-  weft_graph_t *bound = NULL;
-  WEFT_TRY(weft_shape_graph_create(rewrite->source, cut, &shapes));
-  weft_status_t status = weft_shape_graph_evaluate(shapes, rewrite->inputs, &bound);
-  for (size_t i = 0; status == WEFT_OK && i < cut->values.count; i++) {
-    const weft_ir_value_t *value = bound->outputs.items[i].value;
-    if (value->kind == WEFT_VALUE_LITERAL)
-      state->known[cut->values.items[i]->id] = weft_build_shared(rewrite->graph, value);
-  }
-  weft_graph_destroy(bound);
-  weft_graph_destroy(shapes);
-  return status;
-}
-
-static weft_status_t bind_analyze(weft_rewrite_t *rewrite) {
-  weft_shape_cut_t cut;
-  WEFT_TRY(weft_find_shape_cut(rewrite->source, &rewrite->pool, &cut));
-  WEFT_TRY(start(rewrite, cut.is_known));
-  return cut.is_computed ? evaluate_cut(rewrite, &cut) : WEFT_OK;
 }
 
 static void initialize(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
@@ -107,35 +82,7 @@ static bool bind_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   model.attributes = weft_attributes_resolve(node, state->sizes, &rewrite->pool);
   if (!model.attributes) weft_graph_record(rewrite->graph, WEFT_ERROR_MEMORY, NULL);
   if (model.attributes) weft_rewrite_add(rewrite, node, &model);
-  for (uint32_t i = 0; state->known && i < node->output_count; i++) {
-    weft_value_t id = node->outputs[i]->id;
-    if (state->known[id]) rewrite->replacements[id] = state->known[id];
-  }
   return true;
 }
 
 const weft_pass_t weft_pass_bind = {.analyze = bind_analyze, .rule = bind_rule};
-
-weft_status_t weft_shape_graph_create(const weft_graph_t *graph, const weft_shape_cut_t *cut,
-                                      weft_graph_t **out_graph) {
-  WEFT_TRY(weft_graph_copy_exactly(graph, out_graph));
-  (*out_graph)->outputs.count = 0;
-  for (size_t i = 0; i < cut->values.count; i++)
-    weft_build_output(*out_graph, NULL, weft_graph_value(*out_graph, cut->values.items[i]->id));
-  weft_status_t status = weft_graph_report(*out_graph);
-  if (status != WEFT_OK) {
-    weft_graph_destroy(*out_graph);
-    *out_graph = NULL;
-  }
-  return status;
-}
-
-static weft_status_t evaluate_analyze(weft_rewrite_t *rewrite) {
-  return start(rewrite, weft_find_shape_deciders(rewrite->source, &rewrite->pool));
-}
-
-weft_status_t weft_shape_graph_evaluate(weft_graph_t *shapes, const weft_tensor_t *inputs, weft_graph_t **out_bound) {
-  static const weft_pass_t evaluate = {.analyze = evaluate_analyze, .rule = bind_rule};
-  *out_bound = weft_graph_retain(shapes);
-  return weft_pass_run(&evaluate, &(weft_engine_options_t){0}, NULL, inputs, out_bound);
-}

@@ -66,7 +66,8 @@ static place_t input_place(const weft_session_t *session, size_t index) {
 }
 
 static place_t output_place(const weft_session_t *session, size_t index) {
-  return device_place(session, session->slots[weft_session_first_output(session) + index].result);
+  const weft_session_t *front = weft_session_front(session);
+  return device_place(session, front->slots[weft_session_first_output(front) + index].result);
 }
 
 static const weft_type_t *output_type(const weft_session_t *session, size_t index) {
@@ -116,7 +117,7 @@ static weft_status_t lend_inputs(const weft_recorder_t *self) {
     weft_slot_t *slot = &session->slots[WEFT_SLOT_INPUTS + i];
     weft_tensor_t tensor = {session->inputs[i].type, input_place(session, i).address};
     if (slot->held && !tensor.type.rank) tensor.data = &slot->scalar;
-    if (weft_engine_input_decides_shape(session->engine, i)) tensor.data = session->inputs[i].data;
+    if (session->inputs[i].data) tensor.data = session->inputs[i].data;
     WEFT_TRY(weft_session_bind_input(self->probed, self->graph->inputs.items[i].name, &tensor));
   }
   return WEFT_OK;
@@ -164,10 +165,13 @@ static weft_status_t adopt_results(const weft_recorder_t *self) {
   WEFT_TRY(weft_session_begin_launch(session));
   weft_session_end_launch(session, WEFT_OK);
   session->has_results = false;
-  for (size_t i = 0; i < session->slot_count; i++) session->slots[i].pending_copy = NULL;
+  weft_session_t *front = weft_session_front(session);
+  for (size_t i = 0; i < front->slot_count; i++) front->slots[i].pending_copy = NULL;
   for (size_t i = 0; i < self->graph->outputs.count; i++) {
     const weft_bound_t *bound = &session->slots[weft_session_first_output(session) + i].bound;
     size_t bytes = weft_type_bytes(output_type(session, i));
+    WEFT_REQUIRE(weft_types_equal(output_type(session, i), output_type(self->probed, i)), WEFT_ERROR_UNSUPPORTED,
+                 "rounding changes the size of output %zu when every node is recorded: record only the boundary", i);
     WEFT_TRY(transfer(self, output_place(session, i), output_place(self->probed, i), bytes));
     if (bound->data) WEFT_TRY(transfer(self, bound_place(session, bound), output_place(self->probed, i), bytes));
   }
@@ -204,7 +208,7 @@ static weft_status_t set_up(weft_recorder_t *self, const char *path, const char 
   WEFT_TRY(take_graph(self));
   WEFT_TRY(weft_session_wait(self->session));
   WEFT_TRY(weft_session_prepare(self->session));
-  WEFT_TRY(weft_session_check_outputs(self->session));
+  WEFT_TRY(weft_session_check_outputs(weft_session_front(self->session)));
   WEFT_CHECK_MEMORY(self->values = WEFT_NEW(&self->pool, weft_recorded_t, self->graph->values.count + 1));
   if (!engine->backend->shares_host_memory)
     WEFT_TRY(engine->backend->pin(engine->device, WEFT_BLOCK_BYTES, &self->window));

@@ -158,10 +158,19 @@ static weft_graph_t *unequal_branches(bool is_known) {
   return graph;
 }
 
-TEST(nodes, branches_must_agree_unless_the_condition_is_known) {
+TEST(nodes, branches_of_different_shapes_take_stages_unless_the_condition_is_known) {
   EXPECT_STEPS(unequal_branches(true), TEST_DEFAULTS, "tanh");
-  expect_refused(unequal_branches(false), WEFT_ERROR_GRAPH,
-                 "if \"choice\": output 0 is f32[1] in one branch and f32[2] in the other");
+  weft_graph_t *graph = unequal_branches(false);
+  weft_session_t *session = test_run(graph, TEST_DEFAULTS, 1);
+  for (uint8_t flag = 0; session && flag < 2; flag++) {
+    weft_tensor_t y;
+    EXPECT_OK(weft_session_set_input(session, "x1", &(weft_tensor_t){WEFT_TYPE(WEFT_BOOL, 1), &flag}));
+    if (EXPECT_OK(weft_session_run(session)) && EXPECT_OK(weft_session_output(session, 0, &y)))
+      EXPECT_EQ(y.type.dims[0], 2 - flag);
+    EXPECT_EQ(weft_session_stage_count(session), 2);
+  }
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
 }
 
 TEST(nodes, an_inlined_graph_fuses_with_its_surroundings) {

@@ -44,7 +44,6 @@ const weft_onnx_operator_t weft_onnx_indexing_operators[] = {
     {"Pad", .op = "pad", .passed = "mode", .lifted = "pads", .translate = pad},
     {"Scatter", .op = "scatter_elements", .passed = "axis"},
     {"ScatterElements", .op = "scatter_elements", .passed = "axis reduction"},
-    {"ScatterND", .op = "scatter_nd", .passed = "reduction"},
     {"SpaceToDepth", .op = "space_to_depth", .passed = "blocksize"},
     {"Tile", .op = "tile"},
     {"TopK", .op = "top_k", .passed = "axis largest", .ignored = "sorted", .translate = top_k},

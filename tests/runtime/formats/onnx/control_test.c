@@ -199,16 +199,18 @@ TEST(onnx_loop, ends_by_count_or_condition) {
   expect_error(loop(1, "- - x", "y", body("Add", "h w", "go r")), "Loop \"y\": it has neither");
 }
 
-TEST(onnx_loop, keeps_its_shapes_unless_it_never_runs) {
-  expect_error(loop(2, "n yes x", "y", body("MatMul", "h w", "go r")), "carried value 0 from f32[2] to f32[]");
+TEST(onnx_loop, may_change_its_shapes_while_its_body_takes_them) {
+  expect_result(loop(1, "n yes x", "y", body("MatMul", "h w", "go r")), "f32[] 50");
+  expect_error(loop(2, "n yes x", "y", body("MatMul", "h w", "go r")), "matmul \"r\": does not take scalars");
   expect_result(loop(0, "n yes x", "y", body("MatMul", "h w", "go r")), "f32[2] 1 2");
 }
 
-TEST(onnx_loop, scans_when_the_turns_are_known) {
+TEST(onnx_loop, scans_whether_or_not_the_turns_are_known) {
   expect_result(loop(2, "n yes x", "last y", body("Add", "h w", "go r r")), "f32[2,2] 11 22 21 42");
   expect_result(loop(3, "n - x", "last unused y", body("Add", "h w", "go r r i")), "i64[3] 0 1 2");
   expect_result(loop(0, "n yes x", "last y", body("Add", "h w", "go r r")), "f32[0,2]");
-  expect_error(loop(2, "n yes x", "last y", body("Add", "h w", "is_small r r")), "condition depends on the data");
+  expect_result(loop(9, "n yes x", "last y", body("Add", "h w", "is_small r r")), "f32[2,2] 11 22 21 42");
+  expect_result(loop(0, "n yes x", "last y", body("Add", "h w", "is_small r r")), "f32[0,2]");
   expect_error(loop(INT64_MAX, "n - x", "last y", body("Add", "h w", "go r r")), "unroll to more than");
 }
 

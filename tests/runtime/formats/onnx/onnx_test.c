@@ -310,8 +310,7 @@ TEST(onnx, a_tail_that_cannot_run_names_its_reason_and_a_value_to_keep) {
   static const struct {
     const char *op_type, *inputs, *part;
   } cases[] = {
-      {"NonZero", "y", "NonZero \"z\": the size of its output depends on the data"},
-      {"NonMaxSuppression", "x y w", "use --keep \"y\""},
+      {"ImageDecoder", "x y w", "use --keep \"y\""},
       {"SplitToSequence", "y", "it works on sequences"},
       {"StringConcat", "y y", "it works on strings"},
       {"DynamicQuantizeLinear", "y", "quantised model; use the float model with --precision fp16"},
