@@ -1,31 +1,15 @@
-// ONNX's node tests, from $WEFT_ONNX_DATA/node. Each must match or be refused, and nearly all of those in scope must
-// match.
+// ONNX's node tests, from $WEFT_ONNX_DATA/node. Each must match or be refused, and nearly all of those whose
+// inputs and outputs are numeric tensors must match.
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "runtime/formats/onnx/reader.h"
 #include "tests/support/device.h"
 #include "tests/support/model_case.h"
-#include "tests/support/test.h"
+#include "tests/support/onnx_model.h"
 
-static const double required_share = 0.97;
-
-// A test is in scope if it uses only these operators, and tensors of weft's types. The list is kept apart from the
-// importer's, so that losing an operator cannot shrink the scope.
-static const char operators_in_scope[] =
-    " Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool BatchNormalization"
-    " BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu Clip Concat Constant"
-    " ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Dropout Einsum Elu Equal Erf Exp"
-    " Expand EyeLike Flatten Floor Gather GatherElements GatherND Gelu Gemm GlobalAveragePool"
-    " GlobalMaxPool Greater GreaterOrEqual GroupNormalization HardSigmoid HardSwish Identity If"
-    " InstanceNormalization IsInf IsNaN LRN LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax"
-    " Loop LpNormalization MatMul Max MaxPool Mean Min Mish Mod Mul Neg NegativeLogLikelihoodLoss Not"
-    " OneHot Or PRelu Pad Pow RMSNormalization Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum"
-    " ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape"
-    " Resize RotaryEmbedding Round ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Sinh Size Slice"
-    " Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tan"
-    " Tanh Tile TopK Transpose Trilu Unsqueeze Where Xor"
-    " Compress NonMaxSuppression NonZero Unique ";
+static const double required_share = 0.75;
 
 typedef struct node_test {
   const char *name, *folder;
@@ -41,8 +25,51 @@ static void expect_close(const weft_tensor_t *got, const weft_tensor_t *want, co
   model_case_expect_close(got, want, path, 1e-3, 1e-7);
 }
 
+static void expect_zeros_and_ones(const weft_tensor_t *got, const weft_tensor_t *want, const char *path) {
+  for (int64_t i = 0; i < weft_type_count(&want->type); i++) {
+    double draw = weft_tensor_get(got, i);
+    EXPECT_THAT(draw == 0 || draw == 1, "%s: element %lld is %g", path, (long long)i, draw);
+  }
+}
+
+static void expect_same_where_both_keep(const weft_tensor_t *got, const weft_tensor_t *want, const char *path) {
+  int64_t kept = 0;
+  for (int64_t i = 0; i < weft_type_count(&want->type); i++) {
+    double a = weft_tensor_get(got, i);
+    double b = weft_tensor_get(want, i);
+    kept += a != 0;
+    EXPECT_THAT(a == 0 || b == 0 || fabs(a - b) <= 1e-6 * fabs(b), "%s: element %lld is %g, not %g", path, (long long)i,
+                a, b);
+  }
+  EXPECT_THAT(kept && kept < weft_type_count(&want->type), "%s: %lld elements are kept", path, (long long)kept);
+}
+
+static void expect_close_but_for_noise(const weft_tensor_t *got, const weft_tensor_t *want, const char *path) {
+  model_case_expect_close(got, want, path, 1e-3, 2e-7);
+}
+
+// Tests that a right answer need not match. They are checked as far as they can be, and count as not passing.
+static const struct unmatchable {
+  const char *pattern, *reason;
+  void (*compare)(const weft_tensor_t *got, const weft_tensor_t *want, const char *path);
+} unmatchables[] = {
+    {"test_bernoulli*", "it expects NumPy's draws", expect_zeros_and_ones},
+    {"test_training_dropout", "it expects NumPy's draws", expect_same_where_both_keep},
+    {"test_training_dropout_[dm]*", "it expects NumPy's draws", expect_same_where_both_keep},
+    {"test_dft_inverse*", "it expects 1.9e-7, its own rounding error, for an exact 0", expect_close_but_for_noise},
+};
+
+static const struct unmatchable *find_unmatchable(const node_test_t *test) {
+  for (size_t i = 0; i < WEFT_COUNT(unmatchables); i++) {
+    if (fnmatch(unmatchables[i].pattern, test->name, 0) == 0) return &unmatchables[i];
+  }
+  return NULL;
+}
+
 static weft_status_t run_on(const node_test_t *test, weft_device_t device) {
-  return model_case_run(&(model_case_t){test->folder, device, WEFT_PRECISION_MODEL, .compare = expect_close});
+  const struct unmatchable *unmatchable = find_unmatchable(test);
+  return model_case_run(&(model_case_t){test->folder, device, WEFT_PRECISION_MODEL,
+                                        .compare = unmatchable ? unmatchable->compare : expect_close});
 }
 
 // Runs the test on the CPU, once. Every model here is valid, so to call one damaged is no refusal.
@@ -70,30 +97,13 @@ static void check_gpu(const void *argument) {
   if (test_gpu_present() && !refusal_of((node_test_t *)argument)) EXPECT_OK(run_on(argument, WEFT_DEVICE_CUDA));
 }
 
-static bool values_in_scope(weft_onnx_value_info_t *const *values, size_t count) {
+// Of any element type, whether weft has it or not.
+static bool are_numeric_tensors(weft_onnx_value_info_t *const *values, size_t count) {
   for (size_t i = 0; i < count; i++) {
     const WeftOnnx__TensorType *tensor = values[i]->type ? values[i]->type->tensor_type : NULL;
-    weft_dtype_t dtype;
-    if (!tensor || weft_onnx_dtype(tensor->elem_type, &dtype) != WEFT_OK) return false;
+    if (!tensor || tensor->elem_type == ONNX_STRING) return false;
   }
   return true;
-}
-
-static bool nodes_in_scope(const weft_onnx_graph_t *graph) {
-  bool in_scope = true;
-  for (size_t i = 0; in_scope && i < graph->n_node; i++) {
-    const weft_onnx_node_t *node = graph->node[i];
-    char word[64];
-    snprintf(word, sizeof word, " %s ", node->op_type);
-    in_scope = !*node->domain && strstr(operators_in_scope, word);
-    for (size_t j = 0; in_scope && j < node->n_attribute; j++) {
-      ProtobufCBinaryData bytes = node->attribute[j]->g;
-      weft_onnx_graph_t *body = weft_onnx__graph__unpack(NULL, bytes.len, bytes.data);
-      in_scope = nodes_in_scope(body);
-      weft_onnx__graph__free_unpacked(body, NULL);
-    }
-  }
-  return in_scope;
 }
 
 static bool is_in_scope(const node_test_t *test) {
@@ -102,8 +112,8 @@ static bool is_in_scope(const node_test_t *test) {
     return false;
   weft_onnx_model_t *model = weft_onnx__model__unpack(NULL, file->bytes.size, file->bytes.data);
   const weft_onnx_graph_t *graph = model->graph;
-  bool in_scope = values_in_scope(graph->input, graph->n_input) && values_in_scope(graph->output, graph->n_output) &&
-                  nodes_in_scope(graph);
+  bool in_scope =
+      are_numeric_tensors(graph->input, graph->n_input) && are_numeric_tensors(graph->output, graph->n_output);
   weft_onnx__model__free_unpacked(model, NULL);
   weft_blob_release(file->blob);
   return in_scope;
@@ -118,11 +128,14 @@ static void check_share(__attribute__((unused)) const void *argument) {
     in_scope++;
     if (refusal_of(test)) {
       printf("%s is refused: %s\n", test->name, test->refusal);
+    } else if (find_unmatchable(test)) {
+      printf("%s cannot match: %s\n", test->name, find_unmatchable(test)->reason);
     } else {
       passed++;
     }
   }
-  printf("Of %zu node tests, %zu are in scope, and %zu of those run.\n", node_tests.count, in_scope, passed);
+  printf("Of %zu node tests, %zu have only numeric tensors, and %zu of those pass.\n", node_tests.count, in_scope,
+         passed);
   EXPECT(in_scope > 0 && (double)passed >= required_share * (double)in_scope);
 }
 

@@ -1,5 +1,6 @@
 // Dropout. Its ratio and mode are read before launch. It drops just if it has a seed, as in a training step, and
 // training mode without one is refused. Nodes that share a seed draw apart if their attributes "draw" differ.
+// With "obeys_mode", a node that has a seed also drops nothing while its mode is false.
 #include "runtime/ir/build/build.h"
 
 enum { X, RATIO, TRAINING, SEED };
@@ -12,6 +13,7 @@ static bool is_zero(const weft_ir_value_t *value) {
 static weft_status_t read_ratio(const weft_ir_node_t *node, double *out_ratio) {
   *out_ratio = 0;
   if (!weft_input(node, SEED) || !weft_input(node, RATIO)) return WEFT_OK;
+  if (weft_attribute_int(node->attributes, "obeys_mode", 0) && is_zero(weft_input(node, TRAINING))) return WEFT_OK;
   WEFT_EXPECT(weft_literal_scalar(node->inputs[RATIO], out_ratio) && *out_ratio >= 0 && *out_ratio <= 1,
               "its ratio is not one number from 0 to 1");
   WEFT_EXPECT(node->inputs[SEED]->type.dtype == WEFT_U64, "the seed %s is no u64", WEFT_SHOW_INPUT(node, SEED));
@@ -52,7 +54,7 @@ const weft_op_def_t weft_op_dropout = {
     .traits = WEFT_OP_COMPOSITE,
     .required_inputs = 1,
     .optional_inputs = 3,
-    .attributes = "draw:int",
+    .attributes = "draw:int obeys_mode:int",
     .static_inputs = WEFT_BIT(RATIO) | WEFT_BIT(TRAINING),
     .infer = dropout_infer,
     .expand = dropout_expand,

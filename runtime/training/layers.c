@@ -39,7 +39,9 @@ static weft_ir_value_t *random_state(weft_training_step_t *step) {
 }
 
 static weft_status_t switch_dropout(weft_training_step_t *step, weft_ir_node_t *node) {
-  if (!weft_input(node, DROPOUT_RATIO) || weft_input(node, DROPOUT_SEED)) return WEFT_OK;
+  // An imported node has the model's seed, which the trainer's replaces.
+  bool obeys_mode = weft_attribute_int(node->attributes, "obeys_mode", 0) != 0;
+  if (!weft_input(node, DROPOUT_RATIO) || (weft_input(node, DROPOUT_SEED) && !obeys_mode)) return WEFT_OK;
   weft_graph_t *graph = step->graph;
   weft_ir_value_t **inputs = WEFT_NEW(&graph->pool, weft_ir_value_t *, DROPOUT_INPUTS);
   WEFT_CHECK_MEMORY(inputs);
@@ -48,6 +50,7 @@ static weft_status_t switch_dropout(weft_training_step_t *step, weft_ir_node_t *
   node->inputs = inputs;
   node->input_count = DROPOUT_INPUTS;
   node->uses = NULL;
+  if (obeys_mode) WEFT_TRY(set_attribute(graph, node, "obeys_mode", 0));
   return set_attribute(graph, node, "draw", node->id);
 }
 

@@ -9,6 +9,8 @@ static const op_case_t cases[] = {
   {"random_normal([3,1,2], i64[]{7})", "f32[3,1,2]{0.814313 -0.7160028 -0.05200574 0.1544515 -0.6634046 -1.173827}"},
   {"random_normal([5,0], i64[])", "f32[5,0]"},
   {"dropout(f32[2]{1 2}, literal f32[]{0}, literal bool[]{1})", "f32[2]{1 2}"},
+  {"dropout(f32[2]{1 2}, literal f32[]{1}, literal bool[]{0}, u64[], obeys_mode=1)", "f32[2]{1 2}"},
+  {"dropout(f32[2]{1 2}, literal f32[]{1}, literal bool[]{1}, u64[], obeys_mode=1)", "f32[2]{0 0}"},
 
   {"random_uniform([2], f32[])", .error = "the seed f32[] is not one integer"},
   {"random_uniform([2], i64[], to=i32)", .error = "is not a float type"},

@@ -17,6 +17,8 @@ static const struct {
     {"", weft_onnx_indexing_operators},
     {"", weft_onnx_selection_operators},
     {"", weft_onnx_resize_operators},
+    {"", weft_onnx_random_operators},
+    {"", weft_onnx_signal_operators},
     {"", weft_onnx_network_operators},
 };
 

@@ -13,6 +13,8 @@ extern const weft_onnx_operator_t weft_onnx_network_operators[];
 extern const weft_onnx_operator_t weft_onnx_recurrent_operators[];
 extern const weft_onnx_operator_t weft_onnx_statistics_operators[];
 extern const weft_onnx_operator_t weft_onnx_resize_operators[];
+extern const weft_onnx_operator_t weft_onnx_random_operators[];
+extern const weft_onnx_operator_t weft_onnx_signal_operators[];
 extern const weft_onnx_operator_t weft_onnx_tensor_operators[];
 extern const weft_onnx_operator_t weft_onnx_selection_operators[];
 

@@ -47,6 +47,8 @@
   OP(rnn) OP(gru) OP(lstm) OP(recurrence) OP(sequence_construct) OP(sequence_length) OP(sequence_at) \
   OP(sequence_insert) OP(sequence_erase) OP(split_to_sequence) OP(concat_from_sequence) OP(optional_has_element) \
   OP(optional_get_element) \
+  /* signal */ \
+  OP(dft) OP(stft) \
   /* gradient */ \
   OP(gradient) \
   /* native, region */ \
