@@ -75,10 +75,13 @@ bool load_model(job_t *job, const command_t *command) {
   options.allow_device_code = command->allow_device_code;
   options.for_training = command->for_training;
   options.seed = (uint64_t)command->seed;
+  options.allow_unsupported = command->only_shows;
   bool replaces_checkpoint = !command->for_training && is_checkpoint_file(command->destination);
   progress("reading %s", command->model);
   bool loaded = succeeded(weft_graph_load(command->model, &options, &job->loaded));
   job->graph = job->loaded;
+  const char *refusal = loaded ? weft_graph_metadata(job->graph, WEFT_REFUSAL) : NULL;
+  if (refusal) notice("this model cannot run: %s", refusal);
   if (loaded && replaces_checkpoint && !weft_graph_metadata(job->graph, CHECKPOINT_LOSS_SUM))
     return fail("%s holds trained weights: give another file, or remove it first", command->destination);
   loaded = loaded && check_precision_acts(job->graph, command);

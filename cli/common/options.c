@@ -445,6 +445,7 @@ parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_
   parse_result_t result = parse_options(verb, argc, argv, out_command);
   if (result != PARSED) return result;
   if (!check_options_act(verb, out_command)) return WRONG_USAGE;
+  out_command->only_shows = (verb->options & OPTIONS_INSPECT) && !out_command->plan;
   out_command->engine.unoptimized = out_command->unoptimized;
   for (int i = optind; i < argc; i++) {
     if (!add_argument(verb, out_command, argv[i])) return WRONG_USAGE;

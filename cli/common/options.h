@@ -61,7 +61,8 @@ typedef struct command {
   int64_t iterations, warmup;  // May be NOT_GIVEN.
   int64_t sessions, seed;
   bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, overwrite, for_training;
-  uint64_t given;  // A bit for each option in the table.
+  bool only_shows;  // Nothing is compiled, so the model may be one that cannot run.
+  uint64_t given;   // A bit for each option in the table.
 } command_t;
 
 struct job;

@@ -17,7 +17,12 @@ typedef struct weft_load_options {
   const char *graph;          /**< Which graph of a .sw file. NULL: its default. */
   uint64_t for_training;      /**< Not 0: the default is the graph that the file's @training block names. */
   uint64_t seed;              /**< For the initialisers of a .sw file's parameters. */
+  uint64_t allow_unsupported; /**< Not 0: an ONNX model that weft cannot run still loads, to be looked at. The op
+                                 "unsupported" stands in for what is refused, and no engine takes the graph. */
 } weft_load_options_t;
+
+/** The key of the metadata in which a graph loaded with `allow_unsupported` has its refusal, if there is one. */
+#define WEFT_REFUSAL "weft.refusal"
 
 #define WEFT_LOAD_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_load_options_t)
 

@@ -1,6 +1,8 @@
 // What an engine checks about a valid graph before it takes it.
 #include "runtime/engine/engine.h"
 #include "runtime/ir/graph/builtin.h"
+#include "weft/formats.h"
+#include "weft/parameters.h"
 
 static bool is_bound(const weft_ir_node_t *node, const char *name) {
   if (node->op == &weft_op_host_call) return node->payload.binding.callback;
@@ -23,6 +25,8 @@ static weft_status_t check_node(const weft_ir_node_t *node, const weft_backend_t
 }
 
 weft_status_t weft_graph_check_support(const weft_graph_t *graph, const weft_backend_t *backend) {
+  const char *refusal = weft_graph_metadata(graph, WEFT_REFUSAL);
+  WEFT_REQUIRE(!refusal, WEFT_ERROR_UNSUPPORTED, "%s", refusal);
   for (size_t i = 0; i < graph->nodes.count; i++) {
     weft_status_t status = check_node(graph->nodes.items[i], backend);
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(graph->nodes.items[i]).text, weft_last_error());

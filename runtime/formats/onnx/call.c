@@ -104,7 +104,7 @@ static int position(const char *list, const char *word) {
   return -1;
 }
 
-static bool pass_attribute(weft_onnx_call_t *call, const weft_onnx_attribute_t *given) {
+bool weft_onnx_pass_attribute(weft_onnx_call_t *call, const weft_onnx_attribute_t *given) {
   weft_attribute_t attribute = {.name = given->name};
   switch (given->type) {
     case WEFT_ONNX_KIND(INT): attribute = weft_onnx_integer_attribute(given->name, given->i); break;
@@ -158,7 +158,7 @@ static weft_status_t start_call(weft_onnx_call_t *call) {
   for (size_t i = 0; i < node->n_attribute; i++) {
     const weft_onnx_attribute_t *given = node->attribute[i];
     call->read[i] = position(call->entry->ignored, given->name) >= 0 || lift_attribute(call, given) ||
-                    (position(call->entry->passed, given->name) >= 0 && pass_attribute(call, given));
+                    (position(call->entry->passed, given->name) >= 0 && weft_onnx_pass_attribute(call, given));
   }
   return call->reader->pool.failed ? WEFT_ERROR_MEMORY : WEFT_OK;
 }

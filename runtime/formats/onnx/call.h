@@ -56,6 +56,9 @@ bool weft_onnx_needs_output(const weft_onnx_call_t *call, size_t index);
 void weft_onnx_set_input(weft_onnx_call_t *call, size_t index, weft_value_t value);
 void weft_onnx_set_attribute(weft_onnx_call_t *call, weft_attribute_t attribute);
 
+// Sets one of the node's as it is. False for a tensor, a graph or a type.
+bool weft_onnx_pass_attribute(weft_onnx_call_t *call, const weft_onnx_attribute_t *given);
+
 static inline weft_attribute_t weft_onnx_integer_attribute(const char *name, int64_t value) {
   return (weft_attribute_t){.name = name, .kind = WEFT_ATTRIBUTE_INT, .as.integer = value};
 }

@@ -1,6 +1,8 @@
 // Indexing a model's functions, and making the nodes of one call within a budget for all of them.
 #include "runtime/formats/onnx/function.h"
 
+#include "runtime/base/context.h"
+
 // A few functions that each call the next twice stand for billions of nodes.
 enum { DEEPEST_CALL = 32, MOST_INLINED_NODES = 1 << 18, MOST_INLINED_MEBIBYTES = 32, LONGEST_CALL_NAME = 128 };
 
@@ -10,6 +12,17 @@ const char *weft_onnx_domain(const char *spelling) {
 
 const char *weft_onnx_node_name(const weft_onnx_node_t *node) {
   return *node->name || !node->n_output ? node->name : node->output[0];
+}
+
+const char *weft_onnx_full_name(weft_pool_t *pool, const weft_onnx_node_t *node) {
+  const char *domain = weft_onnx_domain(node->domain);
+  return *domain ? weft_pool_format(pool, "%s.%s", domain, node->op_type) : node->op_type;
+}
+
+const char *weft_onnx_custom_op(weft_onnx_reader_t *reader, const weft_onnx_node_t *node) {
+  const weft_context_t *context = reader->pool.context;
+  const char *name = context && context->ops.count ? weft_onnx_full_name(&reader->pool, node) : NULL;
+  return name && weft_table_get_string(&context->ops, name) ? name : NULL;
 }
 
 static weft_table_t index_opsets(weft_pool_t *pool, WeftOnnx__Opset *const *opsets, size_t count) {
@@ -65,7 +78,7 @@ weft_status_t weft_onnx_library_start(weft_onnx_reader_t *reader, const weft_onn
 }
 
 const weft_onnx_function_t *weft_onnx_find_function(const weft_onnx_library_t *library, const weft_onnx_node_t *node) {
-  if (!library->functions.count) return NULL;
+  if (!library->functions.count || weft_onnx_custom_op(library->reader, node)) return NULL;
   const char *key = key_of(&library->reader->pool, node->domain, node->op_type, node->overload);
   return key ? weft_table_get_string(&library->functions, key) : NULL;
 }

@@ -11,6 +11,7 @@ typedef struct weft_onnx_function {
 
 typedef struct weft_onnx_library {
   weft_onnx_reader_t *reader;
+  struct weft_onnx_refusals *refusals;
   weft_table_t opsets;  // The model's, from a domain to its version.
   weft_table_t functions;
   size_t inlined_nodes, inlined_bytes;  // Over all calls so far.
@@ -31,10 +32,16 @@ const char *weft_onnx_domain(const char *spelling);
 // Its own name, or else that of its first output.
 const char *weft_onnx_node_name(const weft_onnx_node_t *node);
 
+// Its operator's name, after its domain and a dot unless that is ONNX's own. NULL when out of memory.
+const char *weft_onnx_full_name(weft_pool_t *pool, const weft_onnx_node_t *node);
+
+// That name, if the context has a custom op of it. Otherwise NULL.
+const char *weft_onnx_custom_op(weft_onnx_reader_t *reader, const weft_onnx_node_t *node);
+
 weft_status_t weft_onnx_library_start(weft_onnx_reader_t *reader, const weft_onnx_model_t *model,
                                       weft_onnx_library_t *out_library);
 
-// The function that a node calls, or NULL.
+// The function that a node calls, or NULL. A custom op of its name comes first.
 const weft_onnx_function_t *weft_onnx_find_function(const weft_onnx_library_t *library, const weft_onnx_node_t *node);
 
 // Starts the frame of a node that calls `function`. Refuses recursion.

@@ -7,9 +7,11 @@
 #include "runtime/ir/graph/signature.h"
 #include "weft/parameters.h"
 
+static const char only_tensors[] = "it is not a tensor, as a model's inputs and outputs must be";
+
 static weft_status_t read_type(weft_graph_t *graph, const weft_onnx_value_info_t *info, weft_type_t *out_type) {
   const WeftOnnx__TensorType *tensor = info->type ? info->type->tensor_type : NULL;
-  WEFT_REQUIRE(tensor, WEFT_ERROR_UNSUPPORTED, "it is not a tensor, and weft has no sequences, maps or optionals");
+  WEFT_REQUIRE(tensor, WEFT_ERROR_UNSUPPORTED, "%s", only_tensors);
   WEFT_TRY(weft_onnx_type(tensor->elem_type, tensor->shape ? tensor->shape->n_dim : 0, out_type));
   if (!tensor->shape) {
     out_type->rank = WEFT_RANK_UNKNOWN;
@@ -46,7 +48,8 @@ static weft_status_t import_inputs(const weft_onnx_scope_t *scope, weft_graph_t 
     weft_type_t type;
     weft_status_t status = read_type(graph, info, &type);
     if (status == WEFT_OK) binding->value = weft_graph_input(graph, info->name, type);
-    WEFT_REQUIRE(status == WEFT_OK || !binding->needed, status, "input \"%s\": %s", info->name, weft_last_error());
+    if (status == WEFT_OK || !binding->needed) continue;
+    WEFT_TRY(weft_onnx_refuse_value(scope, "input", info->name, graph));
   }
   if (repeats_a_symbol(graph)) weft_graph_set_metadata(graph, WEFT_LOOSE_SYMBOLS, "1");
   return weft_onnx_check_builder(graph);
@@ -55,7 +58,13 @@ static weft_status_t import_inputs(const weft_onnx_scope_t *scope, weft_graph_t 
 static weft_status_t import_outputs(const weft_onnx_scope_t *scope, weft_graph_t *graph) {
   weft_value_t *values = WEFT_NEW(scope->pool, weft_value_t, scope->outputs.count);
   WEFT_CHECK_MEMORY(values);
-  for (size_t i = 0; i < scope->outputs.count; i++) values[i] = weft_onnx_lookup(scope, scope->outputs.items[i])->value;
+  for (size_t i = 0; i < scope->outputs.count; i++) {
+    const weft_onnx_binding_t *binding = weft_onnx_lookup(scope, scope->outputs.items[i]);
+    values[i] = binding->value;
+    if (binding->form == WEFT_ONNX_TENSOR) continue;
+    weft_set_error("%s", only_tensors);
+    WEFT_TRY(weft_onnx_refuse_value(scope, "output", scope->outputs.items[i], graph));
+  }
   return weft_graph_declare_outputs(graph, scope->outputs.items, values, scope->outputs.count);
 }
 
@@ -88,17 +97,20 @@ static weft_status_t import_model(weft_onnx_reader_t *reader, weft_graph_t *grap
   reader->producer = model->producer_name;
   for (size_t i = 0; i < model->n_metadata_props; i++) {
     const WeftOnnx__Entry *entry = model->metadata_props[i];
-    if (*entry->key) weft_graph_set_metadata(graph, entry->key, entry->value);
+    if (*entry->key && strcmp(entry->key, WEFT_REFUSAL) != 0) weft_graph_set_metadata(graph, entry->key, entry->value);
   }
   weft_onnx_library_t library;
   WEFT_TRY(weft_onnx_library_start(reader, model, &library));
+  library.refusals = &(weft_onnx_refusals_t){.by_subject.pool = &reader->pool};
   weft_onnx_frame_t frame = {.library = &library};
   weft_onnx_scope_t scope = {.frame = &frame, .graph = model->graph};
   WEFT_TRY(weft_onnx_scope_open(&scope, source->options.keep, source->options.keep_count));
-  WEFT_TRY(weft_onnx_check_operators(&scope));
   WEFT_TRY(import_inputs(&scope, graph));
   WEFT_TRY(weft_onnx_import(&scope, graph));
   WEFT_TRY(import_outputs(&scope, graph));
+  weft_status_t status = weft_onnx_report(&scope);
+  if (status != WEFT_OK && (status != WEFT_ERROR_UNSUPPORTED || !source->options.allow_unsupported)) return status;
+  if (status != WEFT_OK) weft_graph_set_metadata(graph, WEFT_REFUSAL, weft_last_error());
   return source->options.keep_count ? WEFT_OK : note_declarations(model->graph, graph);
 }
 

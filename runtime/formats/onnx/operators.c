@@ -12,6 +12,8 @@ static const struct {
     {"", weft_onnx_control_operators},
     {"", weft_onnx_elementwise_operators},
     {"", weft_onnx_recurrent_operators},
+    {"", weft_onnx_scan_operators},
+    {"", weft_onnx_sequence_operators},
     {"", weft_onnx_statistics_operators},
     {"", weft_onnx_tensor_operators},
     {"", weft_onnx_indexing_operators},
@@ -28,7 +30,8 @@ const weft_onnx_operator_t *weft_onnx_family_at(size_t index, const char **out_d
   return families[index].operators;
 }
 
-const weft_onnx_operator_t *weft_onnx_find_operator(const weft_onnx_node_t *node) {
+const weft_onnx_operator_t *weft_onnx_find_entry(weft_onnx_reader_t *reader, const weft_onnx_node_t *node) {
+  if (weft_onnx_custom_op(reader, node)) return &weft_onnx_custom_operator;
   for (size_t i = 0; i < WEFT_COUNT(families); i++) {
     if (strcmp(families[i].domain, weft_onnx_domain(node->domain)) != 0) continue;
     for (const weft_onnx_operator_t *entry = families[i].operators; entry->name; entry++) {

@@ -11,6 +11,7 @@ extern const weft_onnx_operator_t weft_onnx_elementwise_operators[];
 extern const weft_onnx_operator_t weft_onnx_indexing_operators[];
 extern const weft_onnx_operator_t weft_onnx_network_operators[];
 extern const weft_onnx_operator_t weft_onnx_recurrent_operators[];
+extern const weft_onnx_operator_t weft_onnx_scan_operators[], weft_onnx_sequence_operators[];
 extern const weft_onnx_operator_t weft_onnx_statistics_operators[];
 extern const weft_onnx_operator_t weft_onnx_resize_operators[];
 extern const weft_onnx_operator_t weft_onnx_random_operators[];
@@ -18,8 +19,11 @@ extern const weft_onnx_operator_t weft_onnx_signal_operators[];
 extern const weft_onnx_operator_t weft_onnx_tensor_operators[];
 extern const weft_onnx_operator_t weft_onnx_selection_operators[];
 
+// The one entry for all custom ops.
+extern const weft_onnx_operator_t weft_onnx_custom_operator;
+
 // The tables in turn; NULL past the last.
 const weft_onnx_operator_t *weft_onnx_family_at(size_t index, const char **out_domain);
 
-// NULL if there is none.
-const weft_onnx_operator_t *weft_onnx_find_operator(const weft_onnx_node_t *node);
+// NULL if there is none. A custom op comes first.
+const weft_onnx_operator_t *weft_onnx_find_entry(weft_onnx_reader_t *reader, const weft_onnx_node_t *node);

@@ -12,15 +12,21 @@ typedef struct weft_onnx_vertex {
   const weft_onnx_function_t *function;  // What it calls, if that is the model's own.
   WEFT_LIST(weft_onnx_scope_t *) inner;  // The body of that, or else its subgraphs.
   weft_onnx_names_t captures;            // What its subgraphs read from this scope.
+  bool is_reached;  // The import has come to it.
   size_t pass;                           // The last walk that reached it.
   size_t next_read;                      // How far that walk has come; past the last read once it is done.
 } weft_onnx_vertex_t;
+
+// A value's form has a bit for each of these that it is.
+enum { WEFT_ONNX_TENSOR = 0, WEFT_ONNX_SEQUENCE = 1, WEFT_ONNX_OPTIONAL = 2 };
 
 // What a name stands for: a node's output, an initialiser, or else an input or a value of an outer scope.
 typedef struct weft_onnx_binding {
   weft_onnx_vertex_t *producer;
   const weft_onnx_tensor_t *initializer;
   bool is_sparse, needed;
+  uint8_t form;
+  bool is_data, is_refused;  // It is computed from an input; it depends on what weft cannot import.
   weft_value_t value;  // WEFT_NONE until imported.
 } weft_onnx_binding_t;
 

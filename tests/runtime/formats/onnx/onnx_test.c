@@ -111,7 +111,7 @@ TEST(onnx, unknown_operators_are_listed_together_and_keep_cuts_them) {
   onnx_node(model, "Relu", "c", "d")->domain = "com.example";
   onnx_outputs(model, "d");
   test_path_t path = onnx_save(model, "model");
-  expect_refusal(path, WEFT_ERROR_UNSUPPORTED, "operators: Knit (first at \"b\"), com.example.Relu (first at \"d\")");
+  expect_refusal(path, WEFT_ERROR_UNSUPPORTED, "2 x Knit \"b\"; 1 x com.example.Relu \"d\"");
 
   weft_load_options_t options = WEFT_LOAD_OPTIONS_INIT;
   options.keep = (const char *[]){"y", "absent"};
@@ -303,29 +303,6 @@ TEST(onnx, weights_are_copied_once_from_the_model_or_from_beside_it) {
     onnx_node(model, "Add", "x w", "y");
     onnx_outputs(model, "y");
     EXPECT_NEAR((double)bytes_allocated_to_load(onnx_save(model, "model")) / sizeof large, 1, 0.1);
-  }
-}
-
-TEST(onnx, a_tail_that_cannot_run_names_its_reason_and_a_value_to_keep) {
-  static const struct {
-    const char *op_type, *inputs, *part;
-  } cases[] = {
-      {"ImageDecoder", "x y w", "use --keep \"y\""},
-      {"SplitToSequence", "y", "it works on sequences"},
-      {"StringConcat", "y y", "it works on strings"},
-      {"DynamicQuantizeLinear", "y", "quantised model; use the float model with --precision fp16"},
-      {"MatMulNBits", "y w", "quantised model"},
-  };
-  weft_load_options_t options = WEFT_LOAD_OPTIONS_INIT;
-  options.keep = (const char *[]){"y"};
-  options.keep_count = 1;
-  for (size_t i = 0; i < WEFT_COUNT(cases); i++) {
-    onnx_model_t *model = inline_addition();
-    onnx_node(model, cases[i].op_type, cases[i].inputs, "z");
-    onnx_outputs(model, "z");
-    test_path_t path = onnx_save(model, "model");
-    expect_refusal(path, WEFT_ERROR_UNSUPPORTED, cases[i].part);
-    expect_addition(load(path, &options));
   }
 }
 
