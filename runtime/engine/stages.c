@@ -134,11 +134,18 @@ static uint32_t home_of(const cutter_t *self, const weft_ir_value_t *value) {
   return is_read_back(self, value) ? 0 : NO_STAGE;
 }
 
+// A sequence costs nothing to make again, and its elements may be too unlike to pass as one tensor.
+static bool is_sequence(const weft_ir_value_t *value) {
+  const weft_op_def_t *op = value->producer->op;
+  return op == &weft_op_sequence_construct || op == &weft_op_split_to_sequence || op == &weft_op_sequence_insert ||
+         op == &weft_op_sequence_erase;
+}
+
 // A stage that wants the value gets it from an earlier part.
 static bool is_passed(const cutter_t *self, const weft_ir_value_t *value, uint32_t stage) {
   if (!self->cuts.is_data[value->id] || home_of(self, value) >= stage) return false;
   if (self->wants[value->id] == WANTS_LITERAL) return !weft_cuts_value_folds(&self->cuts, value);
-  return value->producer && !self->recomputes;
+  return value->producer && !self->recomputes && !is_sequence(value);
 }
 
 static void want(cutter_t *self, const weft_ir_value_t *value, want_t wanted) {

@@ -60,6 +60,24 @@ ON_A_MATRIX = {
         chosen = If(is_low)<then_branch = low () => (seq(float) a) { a = SequenceErase(s) },
                             else_branch = high () => (seq(float) b) { b = SequenceErase(s, zero) }>
         y = ConcatFromSequence<axis = 1>(chosen)""",
+    "a loop that the data ends": """
+        limit = Constant<value = float {40}>()
+        none = SequenceEmpty()
+        end, all = Loop("", yes, x, none)<body = body (int64 i, bool go, float[n, 3] h, seq(float) made)
+                                                   => (bool on, float[n, 3] g, seq(float) more) {
+            g = Add(h, h)
+            more = SequenceInsert(made, g)
+            size = ReduceL1<keepdims = 0>(g)
+            on = Less(size, limit)
+        }>
+        y = ConcatFromSequence<axis = 0>(all)""",
+    "a position from the data": """
+        s = SplitToSequence(x, two)
+        head = SequenceAt(s, zero)
+        column = ReduceSum<keepdims = 0>(head, first)
+        best = ArgMax<keepdims = 0>(column)
+        position = Min(best, one)
+        y = SequenceAt(s, position)""",
     "a map": """
         s = SplitToSequence(x, two)
         row = ReduceMax(x, first)
