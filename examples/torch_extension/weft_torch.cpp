@@ -66,7 +66,10 @@ class Model : public torch::CustomClassHolder {
     }
     // The last call's outputs are the caller's now, and may be gone.
     for (size_t i = 0; i < weft_graph_output_count(graph); i++) session_.bind_output(i, nullptr, 0);
+    // A model in stages reads its inputs as it is prepared, so the work that writes them must be done.
+    if (has_stages_) finish_stream(device_);
     session_.prepare();
+    has_stages_ = weft_session_stage_count(session_.get()) > 1;
 
     std::vector<at::Tensor> outputs;
     for (size_t i = 0; i < weft_graph_output_count(graph); i++) {
@@ -94,6 +97,7 @@ class Model : public torch::CustomClassHolder {
 
   at::Device device_;
   weft::Session session_;
+  bool has_stages_ = true;  // Until a prepare shows otherwise.
   std::mutex mutex_;
 };
 

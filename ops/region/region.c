@@ -9,6 +9,12 @@ static bool is_condition(const weft_type_t *type) {
   return type->dtype == WEFT_BOOL && weft_dims_agree(weft_type_count(type), 1);
 }
 
+// A loop that changes the types it carries may still be copied turn by turn. Its own types are then left unknown.
+static bool may_unroll(const weft_ir_node_t *node) {
+  return node->op == &weft_op_while && node->inputs[0]->kind == WEFT_VALUE_LITERAL &&
+         !node->regions[0]->contents.does_more_than_compute;
+}
+
 // A loop's body gives a condition and then what it carries; a second branch gives what the first does.
 static weft_status_t take_types(const weft_ir_node_t *node, int index, const weft_graph_t *bound) {
   bool loops = node->op == &weft_op_while;
@@ -17,6 +23,10 @@ static weft_status_t take_types(const weft_ir_node_t *node, int index, const wef
   for (uint32_t i = 0; i < node->output_count; i++) {
     const weft_type_t *given = &bound->outputs.items[i + loops].value->type;
     const weft_type_t *needed = loops ? &node->inputs[i + 1]->type : &node->outputs[i]->type;
+    if (may_unroll(node) && !weft_types_equal(given, needed)) {
+      *weft_output_type(node) = WEFT_UNKNOWN_TYPE;
+      return WEFT_OK;
+    }
     WEFT_EXPECT(
         !(loops || index) || weft_types_equal(given, needed),
         loops ? "the body turns carried value %u from %s to %s" : "output %u is %s in one branch and %s in the other",
@@ -90,6 +100,16 @@ static weft_status_t if_expand(weft_graph_t *graph, const weft_ir_node_t *node, 
 static weft_status_t while_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
   if (weft_region_dissolves(node)) {
     for (uint32_t i = 0; i < node->output_count; i++) out_values[i] = node->inputs[i + 1];
+    return WEFT_OK;
+  }
+  if (node->output_count && !weft_type_is_ranked(weft_output_type(node))) {
+    weft_ir_node_t unroll = {.op = &weft_op_unroll,
+                             .attributes = WEFT_ATTRIBUTES(WEFT_INT("carried", node->output_count)),
+                             .inputs = node->inputs,
+                             .input_count = node->input_count,
+                             .output_count = node->output_count,
+                             .regions = {node->regions[0]}};
+    weft_build_node(graph, &unroll, out_values);
     return WEFT_OK;
   }
   weft_ir_node_t loop = {.op = &weft_op_loop,

@@ -138,20 +138,32 @@ static weft_status_t masked_scatter_infer(const weft_ir_node_t *node) {
 static weft_status_t masked_scatter_expand(weft_graph_t *graph, const weft_ir_node_t *node,
                                            weft_ir_value_t **out_values) {
   weft_ir_value_t *data = node->inputs[DATA];
-  weft_ir_value_t *mask = weft_build_broadcast(graph, node->inputs[MASK], &data->type);
+  weft_ir_value_t *mask = node->inputs[MASK];
+  weft_ir_value_t *source = node->inputs[SOURCE];
+  if (weft_attribute_int(node->attributes, "whole_source", 0)) {
+    if (weft_shapes_equal(&mask->type, &data->type) && weft_shapes_equal(&source->type, &data->type)) {
+      *out_values = WEFT_BUILD(graph, where, mask, source, data);
+      return WEFT_OK;
+    }
+    source = WEFT_BUILD(graph, gather_nd, source, WEFT_BUILD(graph, transpose, WEFT_BUILD(graph, non_zero, mask)));
+    WEFT_TRY(weft_graph_status(graph));
+  }
+  mask = weft_build_broadcast(graph, mask, &data->type);
   weft_ir_value_t *parts[] = {weft_build_flat(graph, weft_build_scalar(graph, data->type.dtype, 0)),
-                              weft_build_flat(graph, node->inputs[SOURCE])};
+                              weft_build_flat(graph, source)};
   weft_ir_value_t *ranks = weft_build_reshape(graph, build_ranks(graph, weft_build_flat(graph, mask)), &data->type);
   weft_ir_value_t *taken = WEFT_BUILD(graph, gather, weft_build_concat(graph, parts, 2, 0), ranks);
   *out_values = WEFT_BUILD(graph, where, mask, taken, data);
   return WEFT_OK;
 }
 
-// masked_scatter(data, mask, source): where the mask is true, the next element of the source, in row-major order.
+// masked_scatter(data, mask, source): where the mask is true, the next element of the source, in row-major order. With
+// "whole_source", the mask first picks from the source too.
 const weft_op_def_t weft_op_masked_scatter = {
     .name = "masked_scatter",
     .traits = WEFT_OP_COMPOSITE,
     .required_inputs = 3,
+    .attributes = "whole_source:int",
     .infer = masked_scatter_infer,
     .expand = masked_scatter_expand,
 };

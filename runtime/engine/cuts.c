@@ -160,7 +160,8 @@ static bool is_to_blame(const weft_ir_node_t *node, const char *error) {
   return strncmp(error, label.text, length) == 0 && error[length] == ':';
 }
 
-weft_node_t weft_graph_find_misfit(const weft_graph_t *graph) {
+weft_node_t weft_graph_find_misfit(const weft_graph_t *graph, weft_status_t status) {
+  if (status != WEFT_ERROR_GRAPH && status != WEFT_ERROR_UNSUPPORTED) return WEFT_NONE;
   for (weft_node_t id = 1; id <= graph->nodes.count; id++) {
     if (is_to_blame(weft_graph_node(graph, id), weft_last_error())) return id;
   }

@@ -29,6 +29,6 @@ bool weft_cuts_value_folds(const weft_cuts_t *cuts, const weft_ir_value_t *value
 // How many of a loop's inputs, after its condition, each turn hands to the next. 0 for any other node.
 uint32_t weft_carried_count(const weft_ir_node_t *node);
 
-// Just after a graph has failed to compile: the conditional that the error is about, if the host could drive it
+// Given the status of compiling a graph: the conditional that the error is about, if the host could drive it
 // instead. Else WEFT_NONE.
-weft_node_t weft_graph_find_misfit(const weft_graph_t *graph);
+weft_node_t weft_graph_find_misfit(const weft_graph_t *graph, weft_status_t status);

@@ -50,8 +50,7 @@ weft_status_t weft_session_add_bucket(weft_session_t *session, const weft_tensor
   weft_pool_t scratch = {.context = session->engine->context};
   weft_status_t status = add_bucket(session, inputs, &scratch);
   weft_pool_clear(&scratch);
-  bool has_misfit = status == WEFT_ERROR_GRAPH && weft_graph_find_misfit(session->stage->graph);
-  return has_misfit ? add_stages(session, inputs) : status;
+  return weft_graph_find_misfit(session->stage->graph, status) ? add_stages(session, inputs) : status;
 }
 
 static bool fits(const weft_tensor_t *input, const weft_tensor_t *room) {

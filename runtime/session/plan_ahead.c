@@ -58,7 +58,7 @@ static weft_status_t plan_sealed(weft_graph_t *graph, const weft_engine_options_
   WEFT_TRY(status);
   if (!cuts.has_any) {
     status = weft_plan_compile(graph, options, inputs, target, out_plan);
-    if (status != WEFT_ERROR_GRAPH || !weft_graph_find_misfit(graph)) return status;
+    if (!weft_graph_find_misfit(graph, status)) return status;
   }
   return plan_in_stages(graph, options, inputs, target, out_plan);
 }

@@ -97,7 +97,7 @@ static weft_status_t choose_plan(weft_session_t *session, const weft_program_t *
     if (session->engine->options.buckets_only && !root->adds_bucket)
       return weft_refuse_shapes(root, root->inputs, "is");
     weft_status_t status = add(session, &key, session->inputs, &chosen);
-    weft_node_t misfit = status == WEFT_ERROR_GRAPH ? weft_graph_find_misfit(session->stage->graph) : WEFT_NONE;
+    weft_node_t misfit = weft_graph_find_misfit(session->stage->graph, status);
     if (misfit) {
       WEFT_TRY(weft_session_find_program(session, misfit, out_program));
       return weft_table_put(&session->programs_by_key, &key, sizeof key, (void *)*out_program) ? WEFT_OK

@@ -52,7 +52,8 @@ def by_count(x):
 
 
 def repeat_by_duration(x):
-    return torch.repeat_interleave(x, (x[:, 0].abs() * 2).ceil().long(), dim=0).tanh()
+    ends = (x[:, 0].abs() * 2).ceil().long().cumsum(0)
+    return x[(torch.arange(ends[-1])[:, None] >= ends).sum(1)].tanh()
 
 
 def suppress(x):
@@ -89,7 +90,7 @@ CASES = [
     (select, 2),
     (distinct, 2),
     (by_count, 2),
-    (repeat_by_duration, None),
+    (repeat_by_duration, 2),
     (suppress, 2),
     (pick_a_shape, None),
     (append, 1),

@@ -52,6 +52,8 @@ def test_detections_match(weft_at, model, seed):
     boxes, scores, labels = onnxruntime.InferenceSession(model).run(None, inputs)
     got = weft_at("model").outputs(model, inputs, 3)
     assert len(set(labels)) > 1
-    np.testing.assert_array_equal(got[2], labels)
     np.testing.assert_allclose(got[1], scores, atol=1e-4)
-    np.testing.assert_allclose(got[0], boxes, atol=0.05)
+    # Two detections whose scores differ only by rounding may change places.
+    order, expected = (np.lexsort((s, kinds)) for s, kinds in ((got[1], got[2]), (scores, labels)))
+    np.testing.assert_array_equal(got[2][order], labels[expected])
+    np.testing.assert_allclose(got[0][order], boxes[expected], atol=0.05)

@@ -13,6 +13,8 @@ static const op_case_t cases[] = {
   {"non_zero(f32[3]{nan -0 0.25}, outputs=2)", "i64[1,3]{0 2 1} i64[1]{2}"},
   {"non_zero(f32[]{2}, outputs=2)", "i64[1,1]{0} i64[1]{1}"},
   {"masked_scatter(f32[2,2]{1 2 3 4}, bool[2]{0 1}, f32[3]{7 8 9})", "f32[2,2]{1 7 3 8}"},
+  {"masked_scatter(f32[3]{1 2 3}, bool[3]{0 1 1}, f32[3]{7 8 9}, whole_source=1)", "f32[3]{1 8 9}"},
+  {"masked_scatter(f32[2,2]{1 2 3 4}, bool[2]{0 1}, f32[2,2]{6 7 8 9}, whole_source=1)", "f32[2,2]{1 8 3 9}"},
   {"masked_scatter(i32[2]{1 2}, bool[2]{0 0}, i32[0])", "i32[2]{1 2}"},
   {"unique(f32[3]{2 1 2}, outputs=5)", "f32[3]{1 2 2} i64[3]{1 0 2} i64[3]{1 0 1} i64[3]{1 2 0} i64[1]{2}"},
   {"unique(i64[3]{2 1 2}, sorted=0, outputs=5)", "i64[3]{2 1 2} i64[3]{0 1 2} i64[3]{0 1 0} i64[3]{2 1 0} i64[1]{2}"},

@@ -2,8 +2,8 @@
 #include "runtime/formats/onnx/operators.h"
 #include "runtime/ir/graph/builtin.h"
 
-// How deep the element-wise work of a masked assignment is followed.
-enum { DEEPEST_CHAIN = 256 };
+// How far to look: into the source of a masked assignment, into two masks, and back for a NonZero of the same mask.
+enum { DEEPEST_CHAIN = 256, DEEPEST_MASK = 4, FARTHEST_TWIN = 64 };
 
 // A node that comes with a count has at most these outputs.
 enum { MOST_OUTPUTS = 5 };
@@ -31,7 +31,32 @@ static weft_status_t trim_along(weft_onnx_call_t *call, int64_t axis) {
   return WEFT_OK;
 }
 
+// The two are one value, or the same few element-wise nodes on alike ones: `x[x < 0] = f(x[x < 0])` has its mask twice.
+static bool are_alike(const weft_ir_value_t *a, const weft_ir_value_t *b, int depth) {
+  if (a == b || !a || !b) return a == b;
+  if (a->kind == WEFT_VALUE_LITERAL && b->kind == WEFT_VALUE_LITERAL) {
+    return weft_types_equal(&a->type, &b->type) && weft_type_count(&a->type) == 1 &&
+           memcmp(a->blob->data, b->blob->data, weft_type_bytes(&a->type)) == 0;
+  }
+  const weft_ir_node_t *left = a->producer;
+  const weft_ir_node_t *right = b->producer;
+  bool alike = left && right && left->op == right->op && (left->op->traits & WEFT_OP_ELEMENTWISE) &&
+               left->input_count == right->input_count && depth < DEEPEST_MASK &&
+               !weft_attributes_count(left->attributes) && !weft_attributes_count(right->attributes);
+  for (uint32_t i = 0; alike && i < left->input_count; i++) alike = are_alike(left->inputs[i], right->inputs[i], depth + 1);
+  return alike;
+}
+
+// PyTorch repeats the node for each tensor that one mask picks from. Sharing it leaves one count to read back.
 static weft_status_t non_zero(weft_onnx_call_t *call) {
+  const weft_graph_t *graph = call->graph;
+  for (size_t back = 1; call->inputs.count == 1 && back <= WEFT_MIN(graph->nodes.count, FARTHEST_TWIN); back++) {
+    const weft_ir_node_t *twin = graph->nodes.items[graph->nodes.count - back];
+    if (twin->op != &weft_op_non_zero || twin->output_count != 2) continue;
+    if (!are_alike(twin->inputs[0], weft_graph_value(graph, weft_onnx_input(call, 0)), 0)) continue;
+    call->outputs[0] = trim(call, twin->outputs[0]->id, twin->outputs[1]->id, 1);
+    return WEFT_OK;
+  }
   return trim_along(call, 1);
 }
 
@@ -69,8 +94,8 @@ static weft_status_t unique(weft_onnx_call_t *call) {
 //     places = Transpose(NonZero(mask))
 //     ScatterND(data, places, Slice(Reshape(source, [-1]), [0], Unsqueeze(Gather(Shape(places), 0)), [0]))
 //
-// which is a masked_scatter. That reads only the start of its source, so `f(x[mask])` can stay padded, and then nothing
-// needs the count.
+// which is a masked_scatter, and needs no count. Nor does a source `f(x[mask])` of element-wise work, which is
+// `f(x)[mask]`.
 
 static const weft_ir_node_t *made_by(const weft_ir_value_t *value, const weft_op_def_t *op) {
   return value && value->producer && value->producer->op == op ? value->producer : NULL;
@@ -105,31 +130,29 @@ static const weft_ir_value_t *match_source(const weft_ir_value_t *updates, const
   return fits && flatten && is_number(flatten->inputs[1], -1) ? flatten->inputs[0] : NULL;
 }
 
-typedef struct padding {
+typedef struct lifting {
   weft_onnx_call_t *call;
   const weft_ir_value_t *mask;  // What every row is picked by.
   bool builds;                  // Otherwise it only looks.
-  weft_table_t seen;            // From a value to its padded twin.
-} padding_t;
+  weft_table_t seen;            // From a value to its twin over whole tensors.
+} lifting_t;
 
-static weft_value_t pad_rows(padding_t *self, const weft_ir_value_t *value, int depth);
+static weft_value_t lift_value(lifting_t *self, const weft_ir_value_t *value, int depth);
 
-static weft_value_t pad_node(padding_t *self, const weft_ir_node_t *node, int depth) {
+static weft_value_t lift_node(lifting_t *self, const weft_ir_node_t *node, int depth) {
   weft_onnx_call_t *call = self->call;
   weft_value_t *inputs = WEFT_NEW(&call->reader->pool, weft_value_t, node->input_count);
   if (!inputs) return WEFT_NONE;
   if (node->op == &weft_op_gather_nd) {
     const weft_ir_node_t *picked = match_places(node->inputs[1]);
     if (!picked || weft_attribute_int(node->attributes, "batch_dims", 0)) return WEFT_NONE;
-    if (self->mask && self->mask != picked->inputs[0]) return WEFT_NONE;
+    if (self->mask && !are_alike(self->mask, picked->inputs[0], 0)) return WEFT_NONE;
     self->mask = picked->inputs[0];
-    inputs[0] = node->inputs[0]->id;
-    if (self->builds) inputs[1] = WEFT_ONNX_APPLY(call, "transpose", picked->outputs[0]->id);
-  } else {
-    if (!(node->op->traits & WEFT_OP_ELEMENTWISE)) return WEFT_NONE;
-    for (uint32_t i = 0; i < node->input_count; i++) {
-      if (node->inputs[i] && !(inputs[i] = pad_rows(self, node->inputs[i], depth + 1))) return WEFT_NONE;
-    }
+    return node->inputs[0]->id;
+  }
+  if (!(node->op->traits & WEFT_OP_ELEMENTWISE)) return WEFT_NONE;
+  for (uint32_t i = 0; i < node->input_count; i++) {
+    if (node->inputs[i] && !(inputs[i] = lift_value(self, node->inputs[i], depth + 1))) return WEFT_NONE;
   }
   if (!self->builds) return node->outputs[0]->id;
   weft_node_spec_t spec = {.struct_size = sizeof spec,
@@ -140,27 +163,21 @@ static weft_value_t pad_node(padding_t *self, const weft_ir_node_t *node, int de
                            .attributes = node->attributes,
                            .attribute_count = weft_attributes_count(node->attributes),
                            .output_count = 1};
-  weft_value_t padded;
-  weft_graph_add_node(call->graph, &spec, &padded);
-  return padded;
+  weft_value_t whole;
+  weft_graph_add_node(call->graph, &spec, &whole);
+  return whole;
 }
 
 // WEFT_NONE unless the value is one number, or element-wise work on such numbers and on rows that one mask picks.
-static weft_value_t pad_rows(padding_t *self, const weft_ir_value_t *value, int depth) {
+static weft_value_t lift_value(lifting_t *self, const weft_ir_value_t *value, int depth) {
   const weft_type_t *type = &value->type;
   if (type->rank == 0 || (type->rank == 1 && type->dims[0] == 1)) return value->id;
   weft_value_t *twin = weft_table_get_pointer(&self->seen, value);
   if (twin) return *twin;
   if (!value->producer || depth > DEEPEST_CHAIN) return WEFT_NONE;
-  weft_value_t padded = pad_node(self, value->producer, depth);
-  weft_table_put_pointer(&self->seen, value, weft_pool_copy(self->seen.pool, &padded, 1, sizeof padded));
-  return padded;
-}
-
-// The two masks must have as many true elements, or the padding could be read.
-static bool is_same_mask(const weft_ir_value_t *written, const weft_ir_value_t *read) {
-  const weft_ir_node_t *expand = made_by(written, &weft_op_expand);
-  return written == read || (expand && expand->inputs[0] == read);
+  weft_value_t whole = lift_node(self, value->producer, depth);
+  weft_table_put_pointer(&self->seen, value, weft_pool_copy(self->seen.pool, &whole, 1, sizeof whole));
+  return whole;
 }
 
 static weft_status_t scatter_nd(weft_onnx_call_t *call) {
@@ -176,13 +193,14 @@ static weft_status_t scatter_nd(weft_onnx_call_t *call) {
   if (!shape || shape->inputs[0]->id != data || weft_attributes_count(shape->attributes))
     return weft_onnx_forward(call);
   weft_pool_t *pool = &call->reader->pool;
-  padding_t look = {call, .seen.pool = pool};
-  weft_value_t rows = source->id;
-  if (pad_rows(&look, source, 0) && is_same_mask(picked->inputs[0], look.mask))
-    rows = pad_rows(&(padding_t){call, .builds = true, .seen.pool = pool}, source, 0);
+  lifting_t look = {call, .seen.pool = pool};
+  bool is_whole = lift_value(&look, source, 0) && are_alike(look.mask, expand->inputs[0], 0);
+  weft_value_t rows =
+      is_whole ? lift_value(&(lifting_t){call, .builds = true, .seen.pool = pool}, source, 0) : source->id;
   weft_attribute_t to_bool = weft_onnx_integer_attribute("to", WEFT_BOOL);
-  weft_value_t mask = weft_onnx_apply(call, "cast", &to_bool, &picked->inputs[0]->id, 1);
-  call->outputs[0] = WEFT_ONNX_APPLY(call, "masked_scatter", data, mask, rows);
+  weft_attribute_t whole = weft_onnx_integer_attribute("whole_source", is_whole);
+  weft_value_t mask = weft_onnx_apply(call, "cast", &to_bool, &expand->inputs[0]->id, 1);
+  call->outputs[0] = weft_onnx_apply(call, "masked_scatter", &whole, (weft_value_t[]){data, mask, rows}, 3);
   return WEFT_OK;
 }
 
