@@ -66,10 +66,7 @@ class Model : public torch::CustomClassHolder {
     }
     // The last call's outputs are the caller's now, and may be gone.
     for (size_t i = 0; i < weft_graph_output_count(graph); i++) session_.bind_output(i, nullptr, 0);
-    // A model in stages reads its inputs as it is prepared, so the work that writes them must be done.
-    if (has_stages_) finish_stream(device_);
-    session_.prepare();
-    has_stages_ = weft_session_stage_count(session_.get()) > 1;
+    prepare();
 
     std::vector<at::Tensor> outputs;
     for (size_t i = 0; i < weft_graph_output_count(graph); i++) {
@@ -88,6 +85,15 @@ class Model : public torch::CustomClassHolder {
   }
 
  private:
+  // A model in stages reads its inputs as it is prepared, so the work that writes them must be done by then.
+  void prepare() {
+    if (!has_stages_) session_.prepare();
+    has_stages_ = has_stages_ || (device_.is_cuda() && weft_session_stage_count(session_.get()) > 1);
+    if (!has_stages_) return;
+    c10::impl::VirtualGuardImpl(at::kCUDA).getStream(device_).synchronize();
+    session_.prepare();
+  }
+
   // No stream orders the reuse of host memory, so a GPU model copies a host tensor, such as one that decides a shape.
   void bind_input(const char *name, const at::Tensor &dense) {
     if (dense.device() == device_) return session_.bind_input(name, view(dense));
@@ -97,7 +103,7 @@ class Model : public torch::CustomClassHolder {
 
   at::Device device_;
   weft::Session session_;
-  bool has_stages_ = true;  // Until a prepare shows otherwise.
+  bool has_stages_ = false;
   std::mutex mutex_;
 };
 

@@ -292,6 +292,12 @@ weft_status_t weft_session_drive(weft_session_t *session, const weft_program_t *
   return WEFT_OK;
 }
 
+void weft_session_doubt_bound_inputs(weft_session_t *session) {
+  for (size_t i = WEFT_SLOT_INPUTS; session->is_fresh && !session->parent && i < weft_session_first_output(session);
+       i++)
+    session->is_fresh = !session->slots[i].bound.data;
+}
+
 weft_status_t weft_session_forward_outputs(weft_session_t *session) {
   weft_session_t *front = weft_session_front(session);
   for (size_t i = 0; i < session->stage->graph->outputs.count; i++) {

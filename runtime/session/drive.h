@@ -13,3 +13,6 @@ weft_status_t weft_session_find_program(weft_session_t *session, weft_node_t dri
 
 // Hands the session's bound outputs to its last stage.
 weft_status_t weft_session_forward_outputs(weft_session_t *session);
+
+// The application may have changed a bound input since the earlier stages read it, so they are no longer fresh.
+void weft_session_doubt_bound_inputs(weft_session_t *session);

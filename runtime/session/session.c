@@ -2,6 +2,7 @@
 #include "runtime/session/session.h"
 
 #include "runtime/base/context.h"
+#include "runtime/session/drive.h"
 
 // Destroyed sessions that some graph still points into. Their engines may be gone too, so nothing else could own them.
 // CUDA reports a graph's end on a thread that may not call CUDA, so the freeing is left to a later call.
@@ -164,27 +165,17 @@ static weft_status_t launch(weft_session_t *session, weft_stream_t stream) {
   return weft_session_end_launch(session, session->engine->backend->launch(session->queue, executable, stream));
 }
 
-// The application may have changed such an input since the earlier stages read it.
-static bool has_bound_input(const weft_session_t *session) {
-  bool has_one = false;
-  for (size_t i = WEFT_SLOT_INPUTS; i < weft_session_first_output(session); i++)
-    has_one |= session->slots[i].bound.data != NULL;
-  return has_one;
-}
-
 weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream) {
   WEFT_TRY(weft_session_require_prepared(session));
   const weft_backend_t *backend = session->engine->backend;
   bool is_capturing = false;
   if (stream && backend->is_capturing) WEFT_TRY(backend->is_capturing(session->queue, stream, &is_capturing));
   if (is_capturing) return weft_session_join(session, stream);
-  if (session->program && !session->parent && has_bound_input(session)) session->is_fresh = false;
+  weft_session_doubt_bound_inputs(session);
   return launch(session, stream);
 }
 
 weft_status_t weft_session_run(weft_session_t *session) {
-  WEFT_REQUIRE_SESSION(session);
-  if (session->program && has_bound_input(session)) session->is_fresh = false;
   WEFT_TRY(weft_session_prepare(session));
   WEFT_TRY(launch(session, NULL));
   return weft_session_wait(session);

@@ -137,6 +137,7 @@ weft_status_t weft_session_switch_shape(weft_session_t *session) {
 
 weft_status_t weft_session_prepare(weft_session_t *session) {
   WEFT_REQUIRE_SESSION(session);
+  weft_session_doubt_bound_inputs(session);
   if (session->program && !session->is_fresh) session->is_prepared = false;
   session->has_missed = false;
   weft_status_t status = weft_session_switch_shape(session);

@@ -1,4 +1,6 @@
 // Graphs whose sizes depend on their data, and so run in stages.
+#include "runtime/session/session.h"
+#include "tests/support/allocator.h"
 #include "tests/support/every_device.h"
 #include "weft/state.h"
 
@@ -196,5 +198,49 @@ EVERY_DEVICE_TEST(stages, a_loop_may_grow_what_it_carries) {
   EXPECT_ELEMENTS(session, 0, 2, 6, 12, 24);
   ASSERT_OK(INFER(session, FOUR("x0", 5, 5, 5, 3)));
   EXPECT_ELEMENTS(session, 0, 3, 18, 36);
+  weft_session_destroy(session);
+}
+
+// A failure in any stage leaves a session that answers the next request, and leaks nothing.
+TEST(stages, survive_each_failed_allocation) {
+  for (size_t failing = 1, requests = 1; failing <= requests; failing++) {
+    test_allocator_t allocator = {0};
+    weft_context_t *context;
+    weft_graph_t *graph;
+    ASSERT_OK(test_allocator_context(&allocator, &context));
+    ASSERT_OK(weft_graph_create(context, &graph));
+    weft_graph_t *regions[] = {branch(true), branch(false)};
+    weft_value_t x = test_input(graph, F32(4));
+    weft_if(graph, weft_scalar(graph, WEFT_BOOL, 1), regions[0], regions[1], &x, 1, &x, 1);
+    test_output(graph, x);
+    weft_graph_destroy(regions[0]);
+    weft_graph_destroy(regions[1]);
+    weft_session_t *session = open_session(graph, WEFT_DEVICE_REFERENCE);
+    size_t before = allocator.requests;
+    allocator.failing_request = before + failing;
+    weft_status_t status = INFER(session, FOUR("x0", 1, -2, 3, 0));
+    EXPECT_THAT(status == WEFT_OK || status == WEFT_ERROR_MEMORY, "request %zu: %s", failing, weft_last_error());
+    requests = WEFT_MAX(requests, allocator.requests - before + (status != WEFT_OK));
+    allocator.failing_request = 0;
+    if (EXPECT_OK(INFER(session, FOUR("x0", 1, -2, 3, 4)))) EXPECT_ELEMENTS(session, 0, 1, 3, 4);
+    weft_session_destroy(session);
+    weft_context_destroy(context);
+    EXPECT_EQ(allocator.live, 0);
+  }
+}
+
+TEST(gpu_stages, read_an_input_on_the_gpu_again_for_each_launch) {
+  if (!test_gpu_present()) return;
+  weft_session_t *session = open_session(positives(), WEFT_DEVICE_CUDA);
+  const weft_engine_t *engine = session->engine;
+  void *memory;
+  ASSERT_OK(engine->backend->allocate(engine->device, sizeof(float[4]), &memory));
+  EXPECT_OK(engine->backend->copy(session->queue, memory, (float[]){1, 0, 0, 0}, sizeof(float[4])));
+  EXPECT_OK(weft_session_bind_input(session, "x0", &(weft_tensor_t){F32(4), memory}));
+  EXPECT_OK(weft_session_prepare(session));
+  EXPECT_OK(engine->backend->copy(session->queue, memory, (float[]){0, 5, 0, 6}, sizeof(float[4])));
+  EXPECT_OK(weft_session_launch(session, NULL));
+  EXPECT_ELEMENTS(session, 0, 5, 6);
+  engine->backend->release(engine->device, memory);
   weft_session_destroy(session);
 }
