@@ -11,15 +11,6 @@ struct code_run {
   typedef pack<word, BYTES / sizeof(word)> loaded;
 
   loaded words;
-
-  // A conversion runs at a fraction of an addition's rate. So the code, where it lies, becomes the low end of a float
-  // whose exponent makes that the units.
-  __device__ __forceinline__ f32 operator[](int i) const {
-    int bit = i * BITS % 16;
-    u32 half = (u32)words.items[i * BITS / 32] >> (i * BITS % 32 - bit);
-    u32 power = (u32)(150 - bit) << 23;
-    return __uint_as_float((half & ((1U << BITS) - 1) << bit) | power) - __uint_as_float(power);
-  }
 };
 
 // Stands for zero points that are left out.
@@ -36,6 +27,7 @@ struct block_matrix {
   i64 code_pitch, scale_pitch, zero_pitch;
   i64 rows, depth;
   divisor block_size;
+  i64 units;  // The bits of the float 2^23. As a second constant it would cost each code another instruction.
 
   // A block's scale and zero point as they are loaded.
   struct terms {
@@ -62,6 +54,15 @@ struct block_matrix {
 
   static __device__ __forceinline__ Index byte_of(Index index) { return index >> (BITS == 8 ? 0 : BITS == 4 ? 1 : 2); }
 
+  // A conversion runs at a fraction of an addition's rate. So the code, where it lies in its half of a word, becomes
+  // the low end of a float whose exponent makes that the units.
+  template <int WIDTH>
+  __device__ __forceinline__ f32 code_at(const code_run<BITS, WIDTH> &run, int i) const {
+    int bit = i * BITS % 16;
+    u32 half = (u32)run.words.items[i * BITS / 32] >> (i * BITS % 32 - bit);
+    return __uint_as_float((half & ((1U << BITS) - 1) << bit) | ((u32)units - (bit << 23))) - (f32)(1 << (23 - bit));
+  }
+
   static __device__ __forceinline__ f32 code_in(u8 byte, Index index) {
     return (f32)(byte >> (u32)index * BITS % 8 & ((1U << BITS) - 1));
   }
@@ -77,8 +78,9 @@ struct block_matrix {
   }
 };
 
-// A thread for each WIDTH elements, which share a block. A bad index gives zeros and raises the fault.
-template <class T, class Matrix, class Index, int WIDTH, int RANK>
+// A thread for each WIDTH elements, which share a block. A bad index gives zeros and raises the fault. With FETCHES
+// there are no indices, and the elements are unpacked while the producer still runs.
+template <class T, class Matrix, class Index, int WIDTH, int RANK, bool FETCHES>
 struct gather_blocks {
   Matrix matrix;
   T *output;
@@ -87,32 +89,48 @@ struct gather_blocks {
   fault bad_index;
   overflow_alarm alarm;
 
-  __device__ __forceinline__ auto fetch() const {
-    auto at = space.locate(team<1>::item());
-    settle(output, at.of[0], at.of[1]);
-    return at;
+  struct place {
+    i64 row, position;
+    pack<T, WIDTH> values;
+  };
+
+  __device__ __forceinline__ pack<T, WIDTH> unpack(i64 row, i64 position) const {
+    auto block = matrix.block_of(position);
+    auto terms = matrix.load_terms(row, block);
+    f32 scale = widen(terms.scale), zero = matrix.zero_of(terms, block);
+    pack<T, WIDTH> values;
+    if constexpr (WIDTH == 1) {
+      f32 code = matrix.code_in(matrix.codes[row * matrix.code_pitch + matrix.byte_of(position)], position);
+      values.items[0] = convert<T>((code - zero) * scale);
+    } else {
+      auto codes = matrix.template load_codes<WIDTH>(row, position);
+#pragma unroll
+      for (int i = 0; i < WIDTH; i++) values.items[i] = convert<T>((matrix.code_at(codes, i) - zero) * scale);
+    }
+    return values;
   }
 
-  __device__ __forceinline__ void run(const typename loop<RANK, 2>::offsets &at) const {
+  __device__ __forceinline__ place fetch() const {
+    auto at = space.locate(team<1>::item());
+    place own = {at.of[0], at.of[1]};
+    if (FETCHES && team<1>::item() < space.size) own.values = unpack(own.row, own.position);
+    settle(output, own.row, own.position);
+    return own;
+  }
+
+  __device__ __forceinline__ void run(place own) const {
     if (team<1>::item() >= space.size) return;
-    i64 row = indices ? indices[at.of[0]] : at.of[0], position = at.of[1];
-    if (row < 0) row += matrix.rows;
-    pack<T, WIDTH> values = {};
-    if ((u64)row < (u64)matrix.rows) {
-      auto block = matrix.block_of(position);
-      auto terms = matrix.load_terms(row, block);
-      f32 scale = widen(terms.scale), zero = matrix.zero_of(terms, block);
-      if constexpr (WIDTH == 1) {
-        f32 code = matrix.code_in(matrix.codes[row * matrix.code_pitch + matrix.byte_of(position)], position);
-        values.items[0] = alarm(convert<T>((code - zero) * scale));
+    if constexpr (!FETCHES) {
+      i64 row = indices ? indices[own.row] : own.row;
+      if (row < 0) row += matrix.rows;
+      if ((u64)row < (u64)matrix.rows) {
+        own.values = unpack(row, own.position);
       } else {
-        auto codes = matrix.template load_codes<WIDTH>(row, position);
-#pragma unroll
-        for (int i = 0; i < WIDTH; i++) values.items[i] = alarm(convert<T>((codes[i] - zero) * scale));
+        bad_index.raise();
       }
-    } else {
-      bad_index.raise();
     }
-    *(pack<T, WIDTH> *)(output + at.of[0] * matrix.depth + position) = values;
+    *(pack<T, WIDTH> *)(output + own.row * matrix.depth + own.position) = own.values;
+#pragma unroll
+    for (int i = 0; i < WIDTH; i++) alarm(own.values.items[i]);
   }
 };

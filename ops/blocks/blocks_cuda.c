@@ -50,10 +50,18 @@ static weft_label_t add_matrix(weft_kernel_t *kernel) {
   weft_kernel_integer(kernel, blocks.rows);
   weft_kernel_integer(kernel, blocks.depth);
   weft_kernel_divisor(kernel, WEFT_MIN(blocks.block_size, blocks.depth));
+  weft_kernel_integer(kernel, 0x4b000000);
   weft_label_t name;
   snprintf(name.text, sizeof name.text, "block_matrix<%d, %s, %s, %s>", (int)blocks.bits, dtypes[WEFT_BLOCKS_SCALES],
            dtypes[WEFT_BLOCKS_ZEROS], blocks.depth > MOST_DEPTH ? "i64" : "int");
   return name;
+}
+
+static bool has_settled_parts(const weft_ir_node_t *node) {
+  bool is_settled = true;
+  for (uint32_t part = 0; part < WEFT_BLOCKS_PARTS; part++)
+    is_settled &= weft_input_is_settled(node, weft_blocks_input(node, part));
+  return is_settled;
 }
 
 static bool gather_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
@@ -71,9 +79,11 @@ static bool gather_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_kernel_fault(kernel);
   weft_kernel_alarm(kernel);
   weft_kernel_spread(kernel, weft_loop_size(&space), 1);
-  const char *index = weft_input(node, WEFT_BLOCKS_INDICES) ? weft_operand_dtype(node, WEFT_BLOCKS_INDICES) : "i64";
-  return weft_kernel_instantiate(kernel, "ops/blocks/blocks.cuh", "gather_blocks<%s, %s, %s, %d, %d>",
-                                 weft_dtype_name(type->dtype), matrix.text, index, (int)width, rank);
+  const weft_ir_value_t *indices = weft_input(node, WEFT_BLOCKS_INDICES);
+  return weft_kernel_instantiate(kernel, "ops/blocks/blocks.cuh", "gather_blocks<%s, %s, %s, %d, %d, %d>",
+                                 weft_dtype_name(type->dtype), matrix.text,
+                                 indices ? weft_dtype_name(indices->type.dtype) : "i64", (int)width, rank,
+                                 !indices && has_settled_parts(node));
 }
 
 const weft_lowering_t weft_gather_blocks_generated = {WEFT_CUDA_KERNEL(gather_kernel)};
@@ -127,9 +137,7 @@ static bool matvec_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   int column_registers = 2 + (blocks.bits == 8) + (weft_blocks_part(node, WEFT_BLOCKS_ZEROS) != NULL);
   int64_t most_loads = HELD_REGISTERS / (rows * input_registers + division.columns * column_registers);
   int64_t loads = WEFT_MAX(WEFT_MIN(loads_to_cover(&blocks, division.warps), WEFT_MIN(most_loads, USUAL_LOADS)), 1);
-  bool fetches = weft_input_is_settled(node, WEFT_INPUT_BIAS);
-  for (uint32_t part = 0; part < WEFT_BLOCKS_PARTS; part++)
-    fetches &= weft_input_is_settled(node, weft_blocks_input(node, part));
+  bool fetches = weft_input_is_settled(node, WEFT_INPUT_BIAS) && has_settled_parts(node);
 
   weft_label_t matrix = add_matrix(kernel);
   weft_kernel_input(kernel, 0);

@@ -72,7 +72,8 @@ struct block_matvec {
         for (int j = 0; j < COLUMNS; j++) {
           f32 dot = -matrix.zero_of(held.terms[load][j], held.blocks[load]) * input_sum;
 #pragma unroll
-          for (int item = 0; item < WIDTH; item++) dot += inputs[load][row][item] * held.codes[load][j][item];
+          for (int item = 0; item < WIDTH; item++)
+            dot += inputs[load][row][item] * matrix.code_at(held.codes[load][j], item);
           sums[row * COLUMNS + j] += widen(held.terms[load][j].scale) * dot;
         }
       }
