@@ -78,6 +78,12 @@ static bool parse_input(command_t *command, const char *text) {
   return *text && *text != '=' && text[strlen(text) - 1] != '=';
 }
 
+static bool parse_quantize(command_t *command, const char *text) {
+  int word = find_word((const char *const[]){"int4", "int8", NULL}, text);
+  if (word >= 0) command->weight_bits = word ? 8 : 4;
+  return word >= 0;
+}
+
 static bool parse_node_precision(command_t *command, const char *text) {
   const char *equals = strrchr(text, '=');
   if (!equals || equals == text || find_word((const char *[]){"fp32", "fp16", "bf16", "model", NULL}, equals + 1) < 0)
@@ -296,6 +302,8 @@ static const struct option_entry {
     {"output", OPTIONS_DOCTOR, "where the report goes (default: weft-doctor.json)", "FILE", parse_report, 0},
     {"json", OPTIONS_JSON, "print one JSON object", FLAG(json)},
     {"tune", OPTIONS_CONVERT, "time the steps on the GPU, and save the results too", FLAG(tune)},
+    {"quantize", OPTIONS_CONVERT, "store the weights of products and lookups as integers", "int8|int4", parse_quantize,
+     0},
     {"dim", OPTIONS_MODEL, "the size of a symbolic dimension; repeatable", "NAME=N", parse_dim, 0},
     {"shape", OPTIONS_MODEL, "the shape of a generated input; repeatable", "INPUT=2x128", parse_shape, 0},
     {"keep", OPTIONS_MODEL, "make this an output and cut what follows; repeatable", "VALUE", parse_keep, 0},
@@ -354,8 +362,8 @@ static bool check_options_act(const verb_t *verb, const command_t *command) {
   return refuse_options(command, "dim shape device kernels lanes threads cache no-optimize", "--tune") &&
          (command->engine.precision != WEFT_PRECISION_TF32 ||
           fail("--precision tf32 cannot be stored, and has no effect without --tune")) &&
-         (command->engine.precision == WEFT_PRECISION_FP16 ||
-          refuse_options(command, "input", "--tune or --precision fp16"));
+         (command->engine.precision == WEFT_PRECISION_FP16 || command->weight_bits ||
+          refuse_options(command, "input", "--tune, --quantize or --precision fp16"));
 }
 
 static size_t runs_wanted(const verb_t *verb) {

@@ -21,6 +21,7 @@
 #include "weft/plan.h"
 #include "weft/precision.h"
 #include "weft/profile.h"
+#include "weft/quantize.h"
 #include "weft/queries.h"
 #include "weft/recorder.h"
 #include "weft/session.h"

@@ -1,4 +1,4 @@
-// Cutting a graph down to what some of its values need.
+// Building a graph again: cut down to what some of its values need, or with other values for some of its leaves.
 #include "runtime/formats/keep.h"
 
 #include "runtime/ir/api/edit.h"
@@ -31,6 +31,10 @@ typedef struct cut {
   weft_node_t *nodes;
   weft_value_t *values;
   WEFT_LIST(weft_node_t) unvisited;
+  const char *const *names;  // Of the values to keep. NULL: all is kept, and so are the outputs.
+  size_t name_count;
+  weft_substitute_t *substitute;  // Optional.
+  void *user;
 } cut_t;
 
 // A port's name comes before a value's. A buffer's name stands for its last contents.
@@ -86,8 +90,9 @@ static void copy_leaves(cut_t *self) {
   }
   for (weft_value_t id = 1; id <= whole->values.count; id++) {
     const weft_ir_value_t *value = weft_graph_value(whole, id);
-    if (self->is_value_needed[id] && !value->producer && !self->values[id])
-      self->values[id] = weft_build_shared(self->part, value)->id;
+    if (!self->is_value_needed[id] || value->producer || self->values[id]) continue;
+    if (self->substitute) self->values[id] = self->substitute(self->user, self->part, value);
+    if (!self->values[id]) self->values[id] = weft_build_shared(self->part, value)->id;
   }
 }
 
@@ -124,32 +129,52 @@ static weft_status_t copy_needed(cut_t *self) {
   return weft_tuning_merge(&self->part->tuning, &whole->tuning);
 }
 
-static weft_status_t cut(cut_t *self, const char *const *names, size_t count) {
-  const weft_graph_t *whole = self->whole;
-  weft_value_t *kept = WEFT_NEW(&self->pool, weft_value_t, count);
-  self->is_node_needed = WEFT_NEW(&self->pool, bool, whole->nodes.count + 1);
-  self->is_value_needed = WEFT_NEW(&self->pool, bool, whole->values.count + 1);
-  self->nodes = WEFT_NEW(&self->pool, weft_node_t, whole->nodes.count + 1);
-  self->values = WEFT_NEW(&self->pool, weft_value_t, whole->values.count + 1);
-  WEFT_CHECK_MEMORY(kept && self->is_node_needed && self->is_value_needed && self->nodes && self->values);
-  for (size_t i = 0; i < count; i++) {
-    WEFT_TRY(find_value(whole, names[i], &kept[i]));
-    need_value(self, weft_graph_value(whole, kept[i]));
+static weft_status_t copy_kept(cut_t *self) {
+  weft_value_t *kept = WEFT_NEW(&self->pool, weft_value_t, self->name_count);
+  WEFT_CHECK_MEMORY(kept);
+  for (size_t i = 0; i < self->name_count; i++) {
+    WEFT_TRY(find_value(self->whole, self->names[i], &kept[i]));
+    need_value(self, weft_graph_value(self->whole, kept[i]));
   }
   spread_need(self);
   WEFT_CHECK_MEMORY(!self->pool.failed);
   WEFT_TRY(copy_needed(self));
-  for (size_t i = 0; i < count; i++) kept[i] = self->values[kept[i]];
-  return weft_graph_declare_outputs(self->part, names, kept, count);
+  for (size_t i = 0; i < self->name_count; i++) kept[i] = self->values[kept[i]];
+  return weft_graph_declare_outputs(self->part, self->names, kept, self->name_count);
 }
 
-weft_status_t weft_graph_keep(const weft_graph_t *graph, const char *const *names, size_t count,
-                              weft_graph_t **out_graph) {
-  cut_t self = {.whole = graph, .pool.context = graph->pool.context};
-  WEFT_TRY(weft_graph_create(graph->pool.context, &self.part));
-  weft_status_t status = cut(&self, names, count);
+static weft_status_t copy_all(cut_t *self) {
+  const weft_graph_t *whole = self->whole;
+  memset(self->is_node_needed, true, whole->nodes.count + 1);
+  memset(self->is_value_needed, true, whole->values.count + 1);
+  WEFT_TRY(copy_needed(self));
+  for (size_t i = 0; i < whole->outputs.count; i++)
+    weft_graph_output(self->part, whole->outputs.items[i].name, self->values[whole->outputs.items[i].value->id]);
+  return weft_graph_report(self->part);
+}
+
+static weft_status_t rebuild(cut_t self, weft_graph_t **out_graph) {
+  const weft_graph_t *whole = self.whole;
+  self.pool.context = whole->pool.context;
+  WEFT_TRY(weft_graph_create(whole->pool.context, &self.part));
+  self.is_node_needed = WEFT_NEW(&self.pool, bool, whole->nodes.count + 1);
+  self.is_value_needed = WEFT_NEW(&self.pool, bool, whole->values.count + 1);
+  self.nodes = WEFT_NEW(&self.pool, weft_node_t, whole->nodes.count + 1);
+  self.values = WEFT_NEW(&self.pool, weft_value_t, whole->values.count + 1);
+  weft_status_t status = WEFT_ERROR_MEMORY;
+  if (!self.pool.failed) status = self.names ? copy_kept(&self) : copy_all(&self);
   weft_pool_clear(&self.pool);
   if (status == WEFT_OK) *out_graph = weft_graph_retain(self.part);
   weft_graph_destroy(self.part);
   return status;
+}
+
+weft_status_t weft_graph_keep(const weft_graph_t *graph, const char *const *names, size_t count,
+                              weft_graph_t **out_graph) {
+  return rebuild((cut_t){.whole = graph, .names = names, .name_count = count}, out_graph);
+}
+
+weft_status_t weft_graph_substitute(const weft_graph_t *graph, weft_substitute_t *substitute, void *user,
+                                    weft_graph_t **out_graph) {
+  return rebuild((cut_t){.whole = graph, .substitute = substitute, .user = user}, out_graph);
 }

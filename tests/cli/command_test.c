@@ -54,6 +54,8 @@ TEST(cli, a_converted_model_runs_and_can_be_cut) {
   expect_one_line("convert m.weft m.onnx", 2, "must end in .weft");
   expect_one_line("convert m.onnx absent/m.weft", 1, "cannot write absent/m.weft");
   expect_one_line("convert m.onnx m.weft --tune --device cpu", 1, "on a GPU");
+  expect_one_line("convert m.onnx m.weft --quantize int3", 2, "int8|int4");
+  expect_one_line("convert m.onnx m.weft --quantize int8", 1, "--quantize has no effect");
 }
 
 TEST(cli, inputs_that_are_not_given_are_generated_with_a_notice) {

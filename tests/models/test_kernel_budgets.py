@@ -1,4 +1,4 @@
-"""The machine code of every kernel that the tuner times for the eight workloads and a decoder."""
+"""The machine code of every kernel that the tuner times for the workloads, a decoder and two int4 models."""
 
 import json
 import re
@@ -22,6 +22,7 @@ FEWEST_BLOCKS, MOST_BYTES_ON_FEWER = 16, 1_000_000
 BUDGETS = {
     "ops/attention/attention": (128, 112),
     "ops/attention/attention_tiles": (128, 48),
+    "ops/blocks/matvec": (128, 48),
     "ops/conv/depthwise": (128, 32),
     "ops/conv/tiles": (128, 112),
     "ops/pool/pool": (80, 48),
@@ -65,6 +66,32 @@ def decoder(past=4095):
         "mask": torch.ones(1, past + 1, dtype=torch.int64),
     }
     return workloads.Workload(DecoderStep().eval(), inputs | cache)
+
+
+class Encoder(torch.nn.Module):
+    """A layer of MiniLM's shape, on a query of a few tokens and on a passage."""
+
+    def __init__(self):
+        super().__init__()
+        config = transformers.BertConfig(
+            vocab_size=1000, hidden_size=384, intermediate_size=1536, num_hidden_layers=1
+        )
+        self.model = transformers.BertModel(config, add_pooling_layer=False)
+
+    def forward(self, query, passage):
+        return self.model(query).last_hidden_state, self.model(passage).last_hidden_state
+
+
+def encoder():
+    lengths = {"query": 6, "passage": 128}
+    inputs = {name: torch.ones(1, length, dtype=torch.int64) for name, length in lengths.items()}
+    return workloads.Workload(Encoder().eval(), inputs)
+
+
+def quantized(program, path):
+    result = path.with_suffix(".weft")
+    subprocess.run([program, "convert", path, result, "--quantize", "int4"], check=True)
+    return result
 
 
 def shallow(workload):
@@ -112,6 +139,8 @@ def compiled(program, tmp_path_factory):
     models = [folder / f"{name}.onnx" for name in (*workloads.ARCHITECTURES, "decoder")]
     for path in models:
         (decoder() if path.stem == "decoder" else shallow(workloads.build(path.stem))).export(path)
+    encoder().export(folder / "encoder.onnx")
+    models += [quantized(program, folder / f"{name}.onnx") for name in ("decoder", "encoder")]
 
     def compile_for(architecture):
         cubin = folder / f"{architecture}.cubin"
@@ -132,6 +161,7 @@ def test_no_kernel_spills_or_exceeds_its_budget(compiled, architecture):
     variants, codes = compiled[architecture]
     kernels = {kernel["name"]: kernel for variant in variants for kernel in variant["kernels"]}
     assert len(kernels) > 50
+    assert sum(kernel["header"].startswith("ops/blocks/") for kernel in kernels.values()) > 10
     assert any(code.lead for code in codes.values()) == (architecture >= 90)
     faults = []
     for name, kernel in kernels.items():

@@ -19,8 +19,9 @@ TEST(cli_options, convert_takes_options_for_compiling_only_when_it_tunes) {
                    "--dim n=1,--shape x=1,--device cpu,--kernels library,--lanes 2,--threads 2,--cache off,"
                    "--no-optimize,",
                    "--tune");
-  expect_no_effect("convert m.onnx m.weft", "--input x.npy,", "--tune or --precision fp16");
-  expect_no_effect("convert m.onnx m.weft --precision bf16", "--input x.npy,", "--tune or --precision fp16");
+  expect_no_effect("convert m.onnx m.weft", "--input x.npy,", "--tune, --quantize or --precision fp16");
+  expect_no_effect("convert m.onnx m.weft --precision bf16", "--input x.npy,",
+                   "--tune, --quantize or --precision fp16");
   expect_no_effect("convert m.onnx m.weft --tune", "--threads 2,", "a verb that runs on the CPU");
   expect_one_line("convert m.onnx m.weft --precision tf32", 2, "tf32 cannot be stored");
 }

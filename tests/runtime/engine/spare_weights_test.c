@@ -87,6 +87,41 @@ TEST(spare_weights, are_held_once_for_all_plans_and_launches_allocate_nothing) {
   EXPECT_EQ(held_bytes, 0);
 }
 
+// Siblings, and a table that is also the last product's weight.
+static weft_graph_t *quantized_model(const weft_context_t *context, int64_t width) {
+  weft_graph_t *graph;
+  weft_graph_t *quantized = NULL;
+  EXPECT_OK(weft_graph_create(context, &graph));
+  weft_value_t table = weight(graph, "table", F32(width, width), 0);
+  weft_value_t ids = test_input(graph, WEFT_TYPE(WEFT_I64, weft_graph_symbol(graph, "rows")));
+  weft_value_t x = TEST_NODE(graph, "gather", NULL, table, ids);
+  weft_value_t query = weft_linear(graph, x, weight(graph, "query", F32(width, width), 0), WEFT_NONE);
+  weft_value_t key = weft_matmul(graph, x, weight(graph, "key", F32(width, width), 0));
+  test_output(graph, weft_linear(graph, weft_sub(graph, query, key), table, WEFT_NONE));
+  EXPECT_OK(weft_graph_quantize(graph, NULL, &quantized, NULL));
+  weft_graph_destroy(graph);
+  return quantized;
+}
+
+TEST(spare_weights, in_blocks_are_held_once_and_come_back_whole) {
+  enum { WIDE = 1208 };
+  weft_context_t *context;
+  ASSERT_OK(weft_context_create(
+      &(weft_context_options_t){sizeof(weft_context_options_t), .allocate = allocate, .release = release}, &context));
+  weft_graph_t *graph = quantized_model(context, WIDE);
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .threads = 1));
+  weft_graph_destroy(graph);
+  for (int64_t rows = 1; rows < 10; rows += 8) {
+    run(session, rows);
+    EXPECT_THAT(held_bytes < 3 * WIDE * WIDE * 13 / 10, "%zu bytes are held", held_bytes);
+  }
+  graph = quantized_model(NULL, WIDE);
+  EXPECT(weft_graph_equal(weft_engine_graph(weft_session_engine(session)), graph));
+  weft_graph_destroy(graph);
+  weft_session_destroy(session);
+  weft_context_destroy(context);
+}
+
 TEST(spare_weights, come_back_whole_by_every_way) {
   weft_graph_t *want = model(NULL, 0);
   for (int way = 0; way < 4; way++) {
