@@ -36,7 +36,7 @@ list(TRANSFORM imports REPLACE " X.(.+).$" "#define \\1 weft_import_\\1\n")
 list(JOIN imports "" imports)
 file(CONFIGURE OUTPUT generated/cuda/import_macros.h CONTENT "${imports}")
 
-file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS capture/*.cuh ops/*.cuh)
+file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS capture/*.cuh ops/*.cuh runtime/*.cuh)
 weft_embed(embedded_sources ${device_sources})
 set(cuda_includes ${WEFT_CUDA_INCLUDE} ${WEFT_CUDNN_INCLUDE} ${WEFT_CUPTI_INCLUDE} ${PROJECT_BINARY_DIR}/generated/cuda)
 target_sources(weft PRIVATE ${cuda_sources} ${embedded_sources})

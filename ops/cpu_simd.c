@@ -3,8 +3,10 @@
 #include "ops/blocks/blocks.h"
 #include "ops/concat/concat.h"
 #include "ops/cpu.h"
+#include "ops/integer/lowerings_simd.h"
 #include "ops/norm/norm.h"
 #include "ops/product/pack.h"
+#include "ops/quantize/lowerings_simd.h"
 #include "ops/window/taps_cpu.h"
 
 // For what no kernel takes: rare ops, effects, and most work on integers and doubles.
@@ -56,6 +58,13 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_gather_blocks, ON_FLOATS(&weft_gather_blocks_by_rows), .layout = {.order = weft_order_row_major}},
     {&weft_op_interleave, .lowerings = {&reference}, .layout = {.order = weft_order_row_major},
      .restore = weft_interleave_restore},
+    {&weft_op_integer_product, .lowerings = {&weft_integer_product_by_quads},
+     .layout = {weft_order_row_major, weft_integer_product_cpu_accepts}, .pack = weft_integer_product_cpu_pack},
+    {&weft_op_pack_quads, .lowerings = {&weft_pack_by_quads}, .restore = weft_quads_restore},
+    {&weft_op_patches, .lowerings = {&weft_patches_by_lines}, .layout = {.order = weft_patches_order}},
+    {&weft_op_decode, .lowerings = {&weft_decode_by_runs, &reference}, .layout = WEFT_WHOLE_OPERANDS},
+    {&weft_op_encode, .lowerings = {&weft_encode_by_parts, &reference}, .layout = WEFT_WHOLE_OPERANDS},
+    {&weft_op_dynamic_quantize, .lowerings = {&weft_dynamic_quantize_by_parts}, .layout = WEFT_WHOLE_OPERANDS},
     {&weft_op_rotate, .lowerings = {&reference}, .decomposes = always},
     {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows), .decomposes = weft_norm_cpu_decomposes},
     {&weft_op_softmax, ON_FLOATS(&weft_softmax_by_rows), .layout = {weft_order_row_major, weft_softmax_cpu_accepts}},

@@ -3,6 +3,8 @@
 
 #include "capture/emit/native.h"
 #include "ops/attention/attention.h"
+#include "ops/integer/lowerings_cuda.h"
+#include "ops/quantize/lowerings_cuda.h"
 #include "ops/sequence/sequence.h"
 #include "ops/window/window.h"
 
@@ -38,6 +40,12 @@ static const weft_support_t supports[] = {
      .layout = {weft_order_row_major, weft_blocks_cuda_accepts}, .decomposes = weft_block_product_cuda_decomposes},
     {&weft_op_gather_blocks, .lowerings = {&weft_gather_blocks_generated},
      .layout = {weft_order_row_major, weft_blocks_cuda_accepts}},
+    {&weft_op_integer_product, .lowerings = {&weft_integer_product_with_cublaslt, &weft_integer_product_generated},
+     .layout = {.order = weft_integer_product_order}},
+    {&weft_op_patches, .lowerings = {&weft_patches_generated}, .layout = {.order = weft_patches_order}},
+    {&weft_op_decode, .lowerings = {&weft_decode_generated}, WHOLE_LAYOUT},
+    {&weft_op_encode, .lowerings = {&weft_encode_generated}, WHOLE_LAYOUT},
+    {&weft_op_dynamic_quantize, .lowerings = {&weft_dynamic_quantize_generated}, WHOLE_LAYOUT},
     {&weft_op_rotate, .lowerings = {&weft_rotate_generated}},
     {&weft_op_norm, .lowerings = {&weft_norm_generated}},
     {&weft_op_softmax, .lowerings = {&weft_softmax_by_stretches, &weft_softmax_with_cudnn, &weft_softmax_generated},
@@ -90,7 +98,7 @@ const weft_target_t weft_cuda_target = {
               .half_work_per_ns = 200e3,
               .float_work_per_ns = 30e3},
     .wanted_passes = WEFT_WANTS_SPLIT_SUMS | WEFT_WANTS_EDGE_CASTS | WEFT_WANTS_BUNDLES | WEFT_WANTS_PADDED_CHANNELS |
-                     WEFT_WANTS_LIMITED_MASKS,
+                     WEFT_WANTS_LIMITED_MASKS | WEFT_WANTS_SIGNED_BYTES,
     .compute_capability = 90,
     .default_lanes = 8,
     .has_programmatic_edges = true,

@@ -17,6 +17,10 @@ static bool store(const weft_tensor_t *tensor, int64_t index, long double value)
     weft_tensor_set(tensor, index, (double)value);
     return !isfinite(value) || isfinite(weft_tensor_get(tensor, index));
   }
+  if (weft_dtype_is_coded(tensor->type.dtype)) {
+    weft_tensor_set(tensor, index, (double)value);
+    return value_at(tensor, index) == value || (isnan(value) && isnan(value_at(tensor, index)));
+  }
   if (!(value >= -0x1p63L && value < 0x1p64L)) return false;
   uint64_t bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
   size_t size = weft_dtype_size(tensor->type.dtype);

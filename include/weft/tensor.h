@@ -21,6 +21,21 @@ typedef enum weft_dtype {
   WEFT_U32 = 11,
   WEFT_U64 = 12,
   WEFT_BOOL = 13, /**< One byte. */
+
+  /*
+   * The coded types, which are ONNX's. They can be cast, moved, quantised to and dequantised, but not computed on.
+   * Those of under 8 bits share bytes, with the first element in the lowest bits.
+   */
+  WEFT_F8E4M3FN = 14,
+  WEFT_F8E4M3FNUZ = 15,
+  WEFT_F8E5M2 = 16,
+  WEFT_F8E5M2FNUZ = 17,
+  WEFT_F8E8M0 = 18,
+  WEFT_F4E2M1 = 19,
+  WEFT_I4 = 20,
+  WEFT_U4 = 21,
+  WEFT_I2 = 22,
+  WEFT_U2 = 23,
 } weft_dtype_t;
 
 enum {
@@ -48,9 +63,16 @@ typedef struct weft_tensor {
 /** "f32", "i64", "bool" and so on; "?" for anything else. */
 WEFT_API const char *weft_dtype_name(weft_dtype_t dtype);
 
-/** Bytes an element; 0 for an unknown type. */
+/** Bytes an element, rounded up; 0 for an unknown type. */
 WEFT_API size_t weft_dtype_size(weft_dtype_t dtype);
 
+/** Bits an element; 0 for an unknown type. */
+WEFT_API size_t weft_dtype_bits(weft_dtype_t dtype);
+
+/** One of the types from WEFT_F8E4M3FN on. */
+WEFT_API bool weft_dtype_is_coded(weft_dtype_t dtype);
+
+/** One of the four float types that ops compute on, so not a coded one. */
 WEFT_API bool weft_dtype_is_float(weft_dtype_t dtype);
 
 /** The number of elements; -1 if the shape has an unknown part or the product passes 2^48. */
@@ -62,7 +84,7 @@ WEFT_API size_t weft_type_bytes(const weft_type_t *type);
 /** The element at a row-major index, which must be in range. Integers past 2^53 are rounded. */
 WEFT_API double weft_tensor_get(const weft_tensor_t *tensor, int64_t index);
 
-/** Stores an element. Floats round to nearest; integers truncate towards zero. */
+/** Stores an element. Floats round to nearest, and coded ones saturate; integers truncate towards zero. */
 WEFT_API void weft_tensor_set(const weft_tensor_t *tensor, int64_t index, double value);
 
 WEFT_END_DECLS

@@ -3,7 +3,7 @@
 
 #include "ops/elementwise/functions.cuh"
 #include "ops/elementwise/row.h"
-#include "runtime/ir/build/build.h"
+#include "runtime/ir/build/coded.h"
 
 bool weft_row_keeps_floats(const weft_op_def_t *op) {
   if (!(op->traits & WEFT_OP_ELEMENTWISE)) return false;
@@ -20,9 +20,8 @@ static weft_status_t row_dtype(const weft_ir_node_t *node, weft_dtype_t *out_dty
   WEFT_EXPECT(signature & (weft_dtype_is_float(dtype) ? FLOATS : others), "does not take %s", weft_dtype_name(dtype));
   *out_dtype = signature & GIVES_BOOL ? WEFT_BOOL : dtype;
   if (!(signature & CASTS)) return WEFT_OK;
-  int64_t to = weft_attribute_int(node->attributes, "to", 0);
-  WEFT_EXPECT(to >= WEFT_F16 && to <= WEFT_BOOL, "attribute \"to\" is not an element type");
-  *out_dtype = (weft_dtype_t)to;
+  WEFT_EXPECT(weft_dtype_from_integer(weft_attribute_int(node->attributes, "to", 0), out_dtype),
+              "attribute \"to\" is not an element type");
   return WEFT_OK;
 }
 
@@ -69,7 +68,7 @@ weft_status_t weft_row_reference(const weft_ir_node_t *node, const weft_array_t 
   const weft_op_def_t weft_op_##op = {                                                                           \
       ROW_FIELDS(op, arity, signature, real, integer),                                                           \
       .traits = WEFT_OP_ELEMENTWISE,                                                                             \
-      .attributes = (signature)&CASTS ? "to:int" : NULL,                                                         \
+      .attributes = (signature)&CASTS ? "to:int " WEFT_ENCODING_ATTRIBUTES : NULL,                               \
       .gradient =                                                                                                \
           ((signature) & (FLOATS | GIVES_BOOL | IS_FLAT)) == FLOATS ? weft_row_gradient : weft_gradient_is_zero, \
   };
@@ -83,7 +82,7 @@ static weft_status_t cast_like_infer(const weft_ir_node_t *node) {
 }
 
 static weft_status_t cast_like_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
-  *out_values = weft_build_cast(graph, node->inputs[0], node->inputs[1]->type.dtype);
+  *out_values = weft_build_cast_with(graph, node->inputs[0], node->inputs[1]->type.dtype, node->attributes);
   return WEFT_OK;
 }
 
@@ -91,6 +90,7 @@ const weft_op_def_t weft_op_cast_like = {
     .name = "cast_like",
     .traits = WEFT_OP_COMPOSITE | WEFT_OP_TYPES_ONLY,
     .required_inputs = 2,
+    .attributes = WEFT_ENCODING_ATTRIBUTES,
     .infer = cast_like_infer,
     .expand = cast_like_expand,
 };

@@ -5,13 +5,14 @@
 #include "capture/kernels/kernel.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/epilogue/epilogue.h"
+#include "runtime/ir/graph/integer_product.h"
 
 enum { PACK = 4 };
 enum { OUTPUT, RESIDUAL, CHANNEL, OPERANDS };
 
 static void define_activation(weft_kernel_t *kernel) {
   const weft_ir_node_t *node = kernel->node;
-  weft_dtype_t dtype = weft_output_type(node)->dtype;
+  weft_dtype_t dtype = node->op == &weft_op_integer_product ? WEFT_F32 : weft_output_type(node)->dtype;
   weft_activation_t activation = weft_activation_of(node);
   for (int32_t i = 0; i < activation.count; i++) {
     char name[32];

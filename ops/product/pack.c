@@ -20,7 +20,8 @@ FORM(pack_winograd);
 static weft_status_t packed_infer(const weft_ir_node_t *node) {
   const weft_attribute_t *shape = weft_attributes_find(node->attributes, "shape");
   weft_type_t *type = weft_output_type(node);
-  *type = (weft_type_t){.dtype = WEFT_F32, .rank = (int32_t)shape->count};
+  *type = (weft_type_t){.dtype = (weft_dtype_t)weft_attribute_int(node->attributes, "to", WEFT_F32),
+                        .rank = (int32_t)shape->count};
   memcpy(type->dims, shape->as.integers, shape->count * sizeof *type->dims);
   return WEFT_OK;
 }
@@ -36,7 +37,7 @@ static bool packed_view(const weft_ir_node_t *node, const weft_layout_t *input, 
 static const weft_op_def_t packed = {.name = "packed",
                                      .traits = WEFT_OP_INTERNAL,
                                      .required_inputs = 1,
-                                     .attributes = "shape:ints batch_rank:int",
+                                     .attributes = "shape:ints batch_rank:int to:int",
                                      .infer = packed_infer,
                                      .view = packed_view};
 
@@ -49,9 +50,11 @@ weft_ir_value_t *weft_build_packed(weft_graph_t *graph, const weft_op_def_t *for
 
 weft_ir_value_t *weft_build_packed_view(weft_graph_t *graph, weft_ir_value_t *elements, const weft_type_t *shape,
                                         int32_t batch_rank) {
-  return WEFT_BUILD_OP(
-      graph, &packed, WEFT_ATTRIBUTES(WEFT_INTS("shape", shape->dims, shape->rank), WEFT_INT("batch_rank", batch_rank)),
-      elements);
+  weft_dtype_t dtype = weft_dtype_is_byte_integer(shape->dtype) ? shape->dtype : WEFT_F32;
+  return WEFT_BUILD_OP(graph, &packed,
+                       WEFT_ATTRIBUTES(WEFT_INTS("shape", shape->dims, shape->rank), WEFT_INT("batch_rank", batch_rank),
+                                       WEFT_INT("to", dtype)),
+                       elements);
 }
 
 const weft_op_def_t *weft_packed_form(const weft_ir_node_t *node) {

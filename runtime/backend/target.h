@@ -51,6 +51,7 @@ enum {
   WEFT_WANTS_BUNDLES = 1 << 3,
   WEFT_WANTS_PADDED_CHANNELS = 1 << 4,
   WEFT_WANTS_LIMITED_MASKS = 1 << 5,
+  WEFT_WANTS_SIGNED_BYTES = 1 << 8,
 };
 
 struct weft_target {

@@ -118,18 +118,22 @@ CONVERTER(from_f16, uint16_t, float, float_of_half(x))
 CONVERTER(from_bf16, uint16_t, float, weft_float_of_bits((uint32_t)x << 16))
 CONVERTER(from_bool, uint8_t, float, x != 0)
 CONVERTER(from_u8, uint8_t, float, x)
+CONVERTER(from_i8, int8_t, float, x)
 CONVERTER(from_i32, int32_t, float, x)
 CONVERTER(from_i64, int64_t, float, x)
 CONVERTER(to_f16, float, uint16_t, half_of_float(x))
 CONVERTER(to_bf16, float, uint16_t, isnan(x) ? 0x7fc0 : rounded(weft_bits_of_float(x), 16))
+// A float of 2^31 or more ends in a zero byte, and one past 64 bits saturates first.
+CONVERTER(to_byte, float, uint8_t, x >= 0x1p63F ? -1 : (int32_t)(fabsf(x) < 0x1p31F ? x : 0))
 CONVERTER(to_bool, float, uint8_t, x != 0)
 
 weft_convert_function_t *weft_converter(weft_dtype_t from, weft_dtype_t to) {
   static weft_convert_function_t *const to_floats[WEFT_BOOL + 1] = {
-      [WEFT_F16] = from_f16, [WEFT_BF16] = from_bf16, [WEFT_BOOL] = from_bool,
+      [WEFT_F16] = from_f16, [WEFT_BF16] = from_bf16, [WEFT_BOOL] = from_bool, [WEFT_I8] = from_i8,
       [WEFT_U8] = from_u8,   [WEFT_I32] = from_i32,   [WEFT_I64] = from_i64};
   static weft_convert_function_t *const from_floats[WEFT_BOOL + 1] = {
-      [WEFT_F16] = to_f16, [WEFT_BF16] = to_bf16, [WEFT_BOOL] = to_bool};
+      [WEFT_F16] = to_f16, [WEFT_BF16] = to_bf16, [WEFT_BOOL] = to_bool, [WEFT_I8] = to_byte, [WEFT_U8] = to_byte};
+  if (weft_dtype_is_coded(from) || weft_dtype_is_coded(to)) return NULL;
   if (from == WEFT_F32) return from_floats[to];
   return to == WEFT_F32 ? to_floats[from] : NULL;
 }

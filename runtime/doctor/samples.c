@@ -50,6 +50,18 @@ static weft_value_t block_product(const weft_sample_builder_t *builder) {
   return weft_linear(builder->graph, weft_graph_input(builder->graph, "rows", rows), block_matrix(builder), WEFT_NONE);
 }
 
+static weft_value_t quantize_dynamically(const weft_sample_builder_t *builder) {
+  weft_value_t outputs[3];
+  weft_node_spec_t spec = {
+      .struct_size = sizeof spec, .op = "dynamic_quantize", .inputs = &builder->x, .input_count = 1, .output_count = 3};
+  weft_graph_add_node(builder->graph, &spec, outputs);
+  spec = (weft_node_spec_t){
+      .struct_size = sizeof spec, .op = "dequantize", .inputs = outputs, .input_count = 3, .output_count = 1};
+  weft_value_t y;
+  weft_graph_add_node(builder->graph, &spec, &y);
+  return y;
+}
+
 // clang-format off
 #define INPUT(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], $>; "
 #define INDICES(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], i64>; "
@@ -130,6 +142,22 @@ static const weft_sample_t indexing[] = {
   {0},
 };
 
+#define FLOATS(name, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], f32>; "
+#define CODES(name, type, ...) "input " #name ": Tensor<[" #__VA_ARGS__ "], " #type ">; "
+#define SUMS CODES(a, u8, 19, 36) CODES(b, u8, 36, 20) GIVES("integer_matmul(a, b)")
+
+static const weft_sample_t quantization[] = {
+  SAMPLE("decode", .text = CODES(x, i4, 5, 67) FLOATS(s, 5, 3) GIVES("dequantize(x, s, block_size: 32)")),
+  SAMPLE("encode", .text = FLOATS(x, 5, 67) CODES(z, i4, 1) GIVES("cast_like(cast_like(x * 7, z), x)")),
+  SAMPLE("integer_product", .label = "sums", .text = SUMS),
+  SAMPLE("integer_product", .label = "scaled", .text = CODES(a, u8, 37, 136) CODES(b, i8, 136, 72) CODES(z, u8, 1) FLOATS(s, 1)
+         FLOATS(t, 72) GIVES("tanh(matmul(dequantize(a, s, z), dequantize(b, t)))")),
+  SAMPLE("pack_quads", .text = SUMS, ON_CPU),
+  SAMPLE("patches", .text = CODES(x, u8, 1, 16, 9, 7) CODES(w, i8, 24, 16, 3, 3) GIVES("integer_conv(x, w, " PADDED ")")),
+  SAMPLE("dynamic_quantize", .build = quantize_dynamically),
+  {0},
+};
+
 #define KEYS INPUT(k, 1, 2, 40, 64) INPUT(v, 1, 2, 40, 64)
 
 static const weft_sample_t attention[] = {
@@ -153,7 +181,7 @@ static const weft_check_t checks[] = {
   {"elementwise", elementwise}, {"native", weft_native_samples}, {"regions", weft_region_samples},
   {"indexing", indexing},       {"rows", rows},                  {"pooling", pooling},
   {"product", product},         {"model", model},                {"convolution", convolution},
-  {"attention", attention},
+  {"quantization", quantization}, {"attention", attention},
 };
 // clang-format on
 

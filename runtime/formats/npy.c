@@ -196,7 +196,7 @@ static void write_header(weft_writer_t *writer, weft_dtype_t dtype, const weft_t
 weft_status_t weft_npy_write(const char *path, const weft_tensor_t *tensor) {
   weft_writer_t writer;
   WEFT_TRY(weft_writer_open(path, &writer));
-  if (tensor->type.dtype == WEFT_BF16) {
+  if (tensor->type.dtype == WEFT_BF16 || weft_dtype_is_coded(tensor->type.dtype)) {
     write_header(&writer, WEFT_F32, &tensor->type);
     for (int64_t i = 0, count = weft_type_count(&tensor->type); i < count; i++) {
       float element = (float)weft_tensor_get(tensor, i);

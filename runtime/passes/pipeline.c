@@ -1,5 +1,6 @@
 // The order of the passes.
 #include "runtime/passes/passes.h"
+#include "runtime/passes/quantized/quantized.h"
 
 // Patterns are matched before precision adds casts to them, and layouts are chosen last, for the final steps.
 static const struct stage {
@@ -14,6 +15,8 @@ static const struct stage {
     {&weft_pass_view_gathers, true, 0},
     {&weft_pass_simplify, true, 0},
     {&weft_pass_cse, true, 0},
+    {&weft_pass_place_dequantize, true, 0},
+    {&weft_pass_sign_bytes, true, 0},
     {&weft_pass_regroup, true, 0},
     {&weft_pass_fuse_activation, true, 0},
     {&weft_pass_fuse_norm, true, 0},
@@ -23,6 +26,8 @@ static const struct stage {
     {&weft_pass_fold_batch_norm, true, 0},
     {&weft_pass_fuse_residual_norm, true, 0},
     {&weft_pass_fuse_epilogue, true, 0},
+    {&weft_pass_fuse_integers, true, 0},
+    {&weft_pass_spell_quantized, false, 0},
     {&weft_pass_hoist_activation, true, 0},
     {&weft_pass_hoist_slices, true, 0},
     {&weft_pass_merge_convolutions, true, 0},

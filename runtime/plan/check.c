@@ -73,7 +73,7 @@ static bool lies_within_storage(const weft_view_t *view) {
     *(reach < 0 ? &lowest : &highest) += reach;
   }
   return lowest >= 0 &&
-         (size_t)(highest + 1) * weft_dtype_size(view->layout.type.dtype) <= weft_type_bytes(&view->base->type);
+         (size_t)(highest + 1) * weft_dtype_bits(view->layout.type.dtype) <= 8 * weft_type_bytes(&view->base->type);
 }
 
 static weft_status_t record_accesses(audit_t *audit, uint32_t index) {

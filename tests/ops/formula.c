@@ -87,7 +87,7 @@ static void read_elements(reader_t *reader, const weft_tensor_t *tensor) {
 
 weft_dtype_t formula_read_dtype(const char **text) {
   *text += strspn(*text, " ");
-  for (weft_dtype_t dtype = WEFT_F16; dtype <= WEFT_BOOL; dtype++) {
+  for (weft_dtype_t dtype = WEFT_F16; weft_dtype_size(dtype); dtype++) {
     size_t length = strlen(weft_dtype_name(dtype));
     if (length != word_length(*text) || strncmp(*text, weft_dtype_name(dtype), length) != 0) continue;
     *text += length;

@@ -86,6 +86,8 @@ Type type_of(int type) {
     case CUDA_R_16BF: return Type::bf16;
     case CUDA_R_32F: return Type::f32;
     case CUDA_R_64F: return Type::f64;
+    case CUDA_R_8I: return Type::i8;
+    case CUDA_R_32I: return Type::i32;
     default: refuse(cudaErrorNotSupported);
   }
 }
@@ -117,6 +119,18 @@ void check_types(const Description &how, Type input, Type output) {
           cudaErrorNotSupported);
 }
 
+// The integer kernels take only the "TN" form, in whole words, and have no epilogue.
+void check_integers(const Description &how, const Tensor &a, const Tensor &b, const Tensor &d) {
+  require(how.compute == CUBLAS_COMPUTE_32I && how.scale == CUDA_R_32I && d.type == Type::i32,
+          "the matrix, compute and scale types do not go together", cudaErrorNotSupported);
+  require(how.operations[0] == CUBLAS_OP_T && how.operations[1] == CUBLAS_OP_N && a.strides[2] == 1 &&
+              b.strides[2] == 1 && d.strides[2] == 1,
+          "an integer product takes column-major matrices, with A transposed and B not", cudaErrorNotSupported);
+  require((a.dims[1] | a.dims[2] | a.strides[0] | a.strides[1] | b.strides[0] | b.strides[1]) % 4 == 0,
+          "m, k and the strides of an integer product must be multiples of 4", cudaErrorNotSupported);
+  require(how.epilogue == CUBLASLT_EPILOGUE_DEFAULT, "an integer product takes no epilogue", cudaErrorNotSupported);
+}
+
 Problem problem_of(cublasLtHandle_t handle, cublasLtMatmulDesc_t description,
                    const std::vector<cublasLtMatrixLayout_t> &layouts) {
   find<Handle>(handle);
@@ -130,7 +144,7 @@ Problem problem_of(cublasLtHandle_t handle, cublasLtMatmulDesc_t description,
           "the sizes or batch counts of the matrices do not agree");
   require(d.dims[0] == 1 || d.strides[0] > 0, "the batches of D coincide");
   require(a.type == b.type && c.type == d.type, "A and B, and C and D, need one type", cudaErrorNotSupported);
-  check_types(how, a.type, d.type);
+  a.type == Type::i8 ? check_integers(how, a, b, d) : check_types(how, a.type, d.type);
   const uint32_t activation = how.epilogue & ~uint32_t{CUBLASLT_EPILOGUE_BIAS};
   require(how.epilogue == CUBLASLT_EPILOGUE_DEFAULT || how.epilogue == CUBLASLT_EPILOGUE_BIAS ||
               activation == CUBLASLT_EPILOGUE_RELU || activation == CUBLASLT_EPILOGUE_GELU,
@@ -168,7 +182,8 @@ Algorithm algorithm_for(const Problem &problem, const cublasLtMatmulAlgo_t *stor
 cublasLtMatmulHeuristicResult_t offer(const Problem &problem, const Preference &preference, uint32_t kind) {
   Algorithm algorithm = {kind, problem.matrices[0].type, {}, {}};
   for (int i = 0; i < 4; i++) {
-    algorithm.pointer_alignments[i] = preference.alignments[i];
+    algorithm.pointer_alignments[i] =
+        std::max(preference.alignments[i], problem.matrices[i].type == Type::i8 ? 4U : 1U);
     algorithm.stride_alignments[i] = stride_alignment(problem.matrices[i]);
   }
   cublasLtMatmulHeuristicResult_t result = {{}, kind == 1 ? workspace_bytes : 0, CUBLAS_STATUS_SUCCESS, 1, {}};
@@ -193,6 +208,11 @@ void compute(const Problem &problem, double alpha, double beta) {
 
 double scalar(const Problem &problem, const void *value) {
   require(value != nullptr, "alpha or beta is NULL");
+  if (problem.bias.type == Type::i32) {
+    const int32_t integer = *static_cast<const int32_t *>(value);
+    require(integer == 0 || integer == 1, "alpha and beta of an integer product are 0 or 1", cudaErrorNotSupported);
+    return integer;
+  }
   return problem.bias.type == Type::f64 ? *static_cast<const double *>(value) : *static_cast<const float *>(value);
 }
 

@@ -206,6 +206,8 @@ WEFT_TWIN_VECTORS(float, float) WEFT_TWIN_VECTORS(double, double)
 inline double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
 inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 inline float fmaf(float x, float y, float z) { return fma(x, y, z); }
+extern "C" float ldexpf(float x, int exponent);
+extern "C" float frexpf(float x, int *out_exponent);
 inline double pow(double x, int y) { return pow(x, double(y)); }
 inline float pow(float x, int y) { return pow(x, float(y)); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }

@@ -52,6 +52,7 @@ void with_codec(Type type, bool tf32, Use use) {
           },
           to_float);
     case Type::f64: return use(widen, widen);
+    case Type::i8: return use(widen, [](double value) { return static_cast<int8_t>(value); });
     case Type::i32: return use(widen, [](double value) { return static_cast<int32_t>(value); });
     case Type::i64: return use(widen, [](double value) { return static_cast<int64_t>(value); });
     case Type::boolean: return use(widen, [](double value) { return static_cast<uint8_t>(value != 0); });

@@ -5,7 +5,7 @@
 
 namespace simulator {
 
-enum class Type { f16, bf16, f32, f64, i32, i64, boolean };
+enum class Type { f16, bf16, f32, f64, i8, i32, i64, boolean };
 using Sizes = std::vector<int64_t>;
 using Values = std::vector<double>;
 

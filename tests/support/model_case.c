@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "runtime/ir/tensor/number.h"
 #include "tests/support/files.h"
 
 #if WEFT_HAS_CUDA
@@ -14,14 +15,12 @@
 
 void model_case_expect_close(const weft_tensor_t *got, const weft_tensor_t *want, const char *path, double relative,
                              double absolute) {
-  size_t size = weft_dtype_size(want->type.dtype);
   for (int64_t i = 0; i < weft_type_count(&want->type); i++) {
     double a = weft_tensor_get(got, i);
     double b = weft_tensor_get(want, i);
-    size_t offset = (size_t)i * size;
-    bool close = weft_dtype_is_float(want->type.dtype)
+    bool close = weft_dtype_class(want->type.dtype) == WEFT_CLASS_REAL
                      ? a == b || (isnan(a) && isnan(b)) || (isfinite(b) && fabs(a - b) <= absolute + relative * fabs(b))
-                     : memcmp((char *)got->data + offset, (char *)want->data + offset, size) == 0;
+                     : weft_elements_equal(got, want, i);
     if (!EXPECT_THAT(close, "%s: element %lld is %.9g, not %.9g", path, (long long)i, a, b)) return;
   }
 }

@@ -10,6 +10,12 @@ weft_status_t weft_onnx_check_builder(const weft_graph_t *graph) {
   return status == WEFT_OK ? WEFT_OK : weft_fail(status, "%s", weft_graph_error(graph, 0));
 }
 
+// Quantised matrices and filters are weights too. Other integers may be shapes, indices or zero points.
+static bool is_weight(const weft_type_t *type) {
+  if (weft_dtype_is_float(type->dtype)) return type->rank > 0;
+  return type->rank > 1 && type->dtype != WEFT_BOOL && weft_dtype_bits(type->dtype) <= 16;
+}
+
 static weft_status_t import_initializers(const weft_onnx_scope_t *scope, weft_graph_t *graph) {
   for (size_t i = 0; i < scope->graph->n_initializer; i++) {
     const weft_onnx_tensor_t *message = scope->graph->initializer[i];
@@ -24,7 +30,7 @@ static weft_status_t import_initializers(const weft_onnx_scope_t *scope, weft_gr
     WEFT_REQUIRE(status == WEFT_OK, status, "initialiser \"%s\": %s", message->name, weft_last_error());
     const weft_tensor_t *tensor = &contents.tensor;
     const char *name = weft_onnx_frame_name(scope->frame, message->name);
-    if (weft_dtype_is_float(tensor->type.dtype) && tensor->type.rank > 0) {
+    if (is_weight(&tensor->type)) {
       binding->value = weft_graph_share_weight(graph, name, tensor, contents.blob);
     } else {
       binding->value = weft_graph_literal(graph, tensor);

@@ -18,6 +18,8 @@ static const struct {
     {"", weft_onnx_tensor_operators},
     {"", weft_onnx_indexing_operators},
     {"", weft_onnx_selection_operators},
+    {"", weft_onnx_quantized_operators},
+    {"com.microsoft", weft_onnx_microsoft_quantized_operators},
     {"", weft_onnx_resize_operators},
     {"", weft_onnx_random_operators},
     {"", weft_onnx_signal_operators},

@@ -12,6 +12,7 @@ extern const weft_onnx_operator_t weft_onnx_indexing_operators[];
 extern const weft_onnx_operator_t weft_onnx_network_operators[];
 extern const weft_onnx_operator_t weft_onnx_recurrent_operators[];
 extern const weft_onnx_operator_t weft_onnx_scan_operators[], weft_onnx_sequence_operators[];
+extern const weft_onnx_operator_t weft_onnx_quantized_operators[], weft_onnx_microsoft_quantized_operators[];
 extern const weft_onnx_operator_t weft_onnx_statistics_operators[];
 extern const weft_onnx_operator_t weft_onnx_resize_operators[];
 extern const weft_onnx_operator_t weft_onnx_random_operators[];

@@ -14,8 +14,6 @@ typedef WeftOnnx__ValueInfo weft_onnx_value_info_t;
 
 #define WEFT_ONNX_KIND(kind) WEFT_ONNX__ATTRIBUTE__KIND__##kind
 
-#define WEFT_ONNX_QUANTISED "this is a quantised model; use the float model with --precision fp16"
-
 // Must not move once started. All that it hands out lasts until weft_onnx_reader_end().
 typedef struct weft_onnx_reader {
   const weft_source_t *source;

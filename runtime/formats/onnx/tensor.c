@@ -5,27 +5,20 @@
 #include "runtime/formats/onnx/reader.h"
 #include "runtime/formats/signature.h"
 
-static const struct {
-  weft_dtype_t dtype;
-  const char *unsupported;
-} data_types[] = {
-    [1] = {WEFT_F32, NULL},  [2] = {WEFT_U8, NULL},   [3] = {WEFT_I8, NULL},    [4] = {WEFT_U16, NULL},
-    [5] = {WEFT_I16, NULL},  [6] = {WEFT_I32, NULL},  [7] = {WEFT_I64, NULL},   [8] = {0, "string"},
-    [9] = {WEFT_BOOL, NULL}, [10] = {WEFT_F16, NULL}, [11] = {WEFT_F64, NULL},  [12] = {WEFT_U32, NULL},
-    [13] = {WEFT_U64, NULL}, [14] = {0, "complex64"}, [15] = {0, "complex128"}, [16] = {WEFT_BF16, NULL},
-    [17] = {0, "float8"},    [18] = {0, "float8"},    [19] = {0, "float8"},     [20] = {0, "float8"},
-    [21] = {0, "uint4"},     [22] = {0, "int4"},      [23] = {0, "float4"},     [24] = {0, "float8"},
-    [25] = {0, "uint2"},     [26] = {0, "int2"},
+static const weft_dtype_t data_types[] = {
+    [1] = WEFT_F32,     [2] = WEFT_U8,          [3] = WEFT_I8,    [4] = WEFT_U16,       [5] = WEFT_I16,
+    [6] = WEFT_I32,     [7] = WEFT_I64,         [9] = WEFT_BOOL,  [10] = WEFT_F16,      [11] = WEFT_F64,
+    [12] = WEFT_U32,    [13] = WEFT_U64,        [16] = WEFT_BF16, [17] = WEFT_F8E4M3FN, [18] = WEFT_F8E4M3FNUZ,
+    [19] = WEFT_F8E5M2, [20] = WEFT_F8E5M2FNUZ, [21] = WEFT_U4,   [22] = WEFT_I4,       [23] = WEFT_F4E2M1,
+    [24] = WEFT_F8E8M0, [25] = WEFT_U2,         [26] = WEFT_I2,
 };
 
-enum { FIRST_QUANTISED_TYPE = 17 };
-
 weft_status_t weft_onnx_dtype(int64_t code, weft_dtype_t *out_dtype) {
+  static const char *const unsupported[] = {[8] = "string", [14] = "complex64", [15] = "complex128"};
   WEFT_REQUIRE(code > 0 && code < (int64_t)WEFT_COUNT(data_types), WEFT_ERROR_UNSUPPORTED,
                "element type %" PRId64 " is unknown", code);
-  *out_dtype = data_types[code].dtype;
-  WEFT_REQUIRE(*out_dtype, WEFT_ERROR_UNSUPPORTED, "element type %s is not supported%s", data_types[code].unsupported,
-               code >= FIRST_QUANTISED_TYPE ? ": " WEFT_ONNX_QUANTISED : "");
+  *out_dtype = data_types[code];
+  WEFT_REQUIRE(*out_dtype, WEFT_ERROR_UNSUPPORTED, "element type %s is not supported", unsupported[code]);
   return WEFT_OK;
 }
 
@@ -36,7 +29,8 @@ weft_status_t weft_onnx_type(int64_t code, size_t rank, weft_type_t *out_type) {
   return weft_onnx_dtype(code, &out_type->dtype);
 }
 
-// Elements that may be wider than their type: a 16-bit float's bits take a whole int32, for one.
+// Elements that may be wider than their type: a 16-bit float's bits take a whole int32, for one. Elements that
+// share a byte count as one.
 typedef struct elements {
   void *data;
   size_t bytes, stride;
@@ -86,8 +80,8 @@ weft_status_t weft_onnx_contents(weft_onnx_reader_t *reader, const weft_onnx_ten
   *out_contents = (weft_onnx_contents_t){0};
   weft_tensor_t *tensor = &out_contents->tensor;
   WEFT_TRY(read_type(message, &tensor->type));
-  size_t count = (size_t)weft_type_count(&tensor->type);
   size_t size = weft_dtype_size(tensor->type.dtype);
+  size_t count = weft_type_bytes(&tensor->type) / size;
   elements_t elements = inline_elements(message, tensor->type.dtype);
   if (message->is_external) {
     WEFT_TRY(weft_onnx_find_external(reader, message, out_contents));

@@ -2,7 +2,7 @@
 #include "runtime/formats/sw/reader.h"
 
 weft_dtype_t weft_sw_dtype(const char *word) {
-  for (int dtype = WEFT_F16; dtype <= WEFT_BOOL; dtype++) {
+  for (int dtype = WEFT_F16; weft_dtype_size((weft_dtype_t)dtype); dtype++) {
     if (strcmp(word, weft_dtype_name((weft_dtype_t)dtype)) == 0) return (weft_dtype_t)dtype;
   }
   return WEFT_DTYPE_UNKNOWN;

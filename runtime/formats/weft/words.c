@@ -10,7 +10,10 @@
 
 WORDS(dtype, [WEFT_F16] = "f16", [WEFT_BF16] = "bf16", [WEFT_F32] = "f32", [WEFT_F64] = "f64", [WEFT_I8] = "i8",
       [WEFT_I16] = "i16", [WEFT_I32] = "i32", [WEFT_I64] = "i64", [WEFT_U8] = "u8", [WEFT_U16] = "u16",
-      [WEFT_U32] = "u32", [WEFT_U64] = "u64", [WEFT_BOOL] = "bool")
+      [WEFT_U32] = "u32", [WEFT_U64] = "u64", [WEFT_BOOL] = "bool", [WEFT_F8E4M3FN] = "f8e4m3fn",
+      [WEFT_F8E4M3FNUZ] = "f8e4m3fnuz", [WEFT_F8E5M2] = "f8e5m2", [WEFT_F8E5M2FNUZ] = "f8e5m2fnuz",
+      [WEFT_F8E8M0] = "f8e8m0", [WEFT_F4E2M1] = "f4e2m1", [WEFT_I4] = "i4", [WEFT_U4] = "u4", [WEFT_I2] = "i2",
+      [WEFT_U2] = "u2")
 
 WORDS(value_kind, [WEFT_VALUE_COMPUTED] = "computed", [WEFT_VALUE_INPUT] = "input", [WEFT_VALUE_WEIGHT] = "weight",
       [WEFT_VALUE_LITERAL] = "literal", [WEFT_VALUE_BUFFER] = "buffer", [WEFT_VALUE_EXTERNAL] = "external",

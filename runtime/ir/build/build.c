@@ -1,6 +1,7 @@
 // Adding values and nodes: the one place where a node is checked and its types are inferred.
 #include "runtime/ir/build/build.h"
 
+#include "runtime/ir/build/coded.h"
 #include "runtime/ir/build/region.h"
 
 static weft_ir_value_t *out_of_memory(weft_graph_t *graph) {
@@ -143,6 +144,7 @@ static weft_status_t infer(const weft_ir_node_t *node, bool is_bound) {
       return WEFT_OK;
     }
   }
+  WEFT_TRY(weft_coded_check(node));
   if (node->op->infer) {
     WEFT_TRY(node->op->infer(node));
   } else if (!is_bound && node->op->expand) {

@@ -2,6 +2,7 @@
 #include "runtime/ir/build/expand.h"
 
 #include "runtime/ir/build/build.h"
+#include "runtime/ir/build/coded.h"
 #include "runtime/ir/build/evaluate.h"
 #include "runtime/ir/build/region.h"
 
@@ -82,6 +83,7 @@ static bool expand_or_fold(weft_graph_t *graph, const weft_ir_node_t *node, int6
     weft_build_expansion(graph, node, out_values);
     return true;
   }
+  if (weft_coded_spell(graph, node, out_values)) return true;
   if (!can_fold(node, largest)) return false;
   weft_array_t *arrays = weft_allocate(graph->pool.context, weft_operand_count(node), sizeof *arrays);
   weft_status_t status = arrays ? fold(graph, node, arrays, out_values) : WEFT_ERROR_MEMORY;

@@ -49,6 +49,8 @@
   OP(optional_get_element) \
   /* signal */ \
   OP(dft) OP(stft) \
+  /* quantize */ \
+  OP(quantize) OP(dequantize) OP(dynamic_quantize) OP(integer_matmul) OP(integer_conv) \
   /* gradient */ \
   OP(gradient) \
   /* native, region */ \

@@ -22,7 +22,9 @@ typedef enum weft_op_trait {
   // Its output is input 0 with some elements changed. In a step the two share storage, so a kernel writes only the
   // changes. A constant has storage of its own, which the reference fills.
   WEFT_OP_AMENDS = 1 << 14,
-  WEFT_OP_CUSTOM = 1 << 15,  // The application's own. Its row is its weft_custom_op_t.
+  WEFT_OP_CUSTOM = 1 << 15,       // The application's own. Its row is its weft_custom_op_t.
+  WEFT_OP_READS_CODES = 1 << 16,  // Takes operands of the coded types as they are: see ir/build/coded.h.
+  WEFT_OP_QUANTIZED = 1 << 17,    // Replaced by its expansion once the passes have taken the patterns that it is in.
   // A target that `decomposes` it does so just after binding, so that every later pass sees the expansion.
   WEFT_OP_KEPT_BY_SOME = 1 << 19,
   WEFT_OP_NO_GRADIENT = 1 << 20,  // Its expansion is not to be differentiated.

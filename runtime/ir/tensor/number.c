@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "runtime/ir/tensor/coded.h"
+
 static uint32_t float_bits(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
@@ -66,6 +68,22 @@ static uint8_t truth(uint64_t number) {
   return number != 0;
 }
 
+static weft_number_t load_coded(weft_dtype_t dtype, const void *data, int64_t index) {
+  if (!weft_dtype_is_coded(dtype)) return (weft_number_t){0};
+  weft_code_format_t format = weft_code_format(dtype);
+  float value = weft_code_value(format, weft_code_at(format.bits, data, index));
+  if (weft_dtype_class(dtype) == WEFT_CLASS_REAL) return (weft_number_t){.real = value};
+  return (weft_number_t){.integer = (int64_t)value};
+}
+
+static void store_coded(weft_dtype_t dtype, void *data, int64_t index, weft_number_t number) {
+  if (!weft_dtype_is_coded(dtype)) return;
+  weft_code_format_t format = weft_code_format(dtype);
+  bool is_real = weft_dtype_class(dtype) == WEFT_CLASS_REAL;
+  float value = is_real ? to_odd_float(number.real) : (float)(uint8_t)number.natural;
+  weft_code_put(format.bits, data, index, weft_code_of(format, value, true, WEFT_ROUND_NEAREST));
+}
+
 // Each row: the type, its C type, its member of weft_number_t, and the conversions out of and into storage.
 #define EACH_DTYPE(ROW)                                    \
   ROW(WEFT_F16, uint16_t, real, from_f16, to_f16)          \
@@ -90,7 +108,9 @@ void weft_numbers_load(weft_dtype_t dtype, const void *data, int64_t offset, int
     break;
   switch (dtype) {
     EACH_DTYPE(LOAD)
-    default: memset(out_numbers, 0, count * sizeof *out_numbers);
+    case WEFT_DTYPE_UNKNOWN: memset(out_numbers, 0, count * sizeof *out_numbers); break;
+    default:
+      for (int64_t i = 0; i < count; i++) out_numbers[i] = load_coded(dtype, data, offset + i * stride);
   }
 }
 
@@ -102,7 +122,9 @@ void weft_numbers_store(weft_dtype_t dtype, void *data, int64_t offset, int64_t 
     break;
   switch (dtype) {
     EACH_DTYPE(STORE)
-    default: break;
+    case WEFT_DTYPE_UNKNOWN: break;
+    default:
+      for (int64_t i = 0; i < count; i++) store_coded(dtype, data, offset + i * stride, numbers[i]);
   }
 }
 
@@ -117,7 +139,7 @@ bool weft_elements_move(weft_dtype_t from_dtype, const void *from, int64_t from_
   if (from_dtype == WEFT_F32 && to_dtype == WEFT_BF16) {
     MOVE(float, uint16_t, float_to_bf16);
   }
-  if (from_dtype != to_dtype) return false;
+  if (from_dtype != to_dtype || weft_dtype_bits(to_dtype) < 8) return false;
   size_t size = weft_dtype_size(to_dtype);
   if (from_stride == 1 && to_stride == 1) return memmove(to, from, count * size);
   switch (size) {
@@ -138,7 +160,7 @@ static weft_number_t real_to_integer(double real, weft_dtype_t to) {
 
 void weft_numbers_convert(weft_dtype_t from, weft_dtype_t to, int64_t count, weft_number_t *numbers) {
   weft_class_t source = weft_dtype_class(from);
-  if ((source == WEFT_CLASS_REAL) == weft_dtype_is_float(to)) return;
+  if ((source == WEFT_CLASS_REAL) == (weft_dtype_class(to) == WEFT_CLASS_REAL)) return;
   for (weft_number_t *number = numbers; number < numbers + count; number++) {
     if (source == WEFT_CLASS_REAL) {
       *number = real_to_integer(number->real, to);
@@ -146,6 +168,13 @@ void weft_numbers_convert(weft_dtype_t from, weft_dtype_t to, int64_t count, wef
       number->real = source == WEFT_CLASS_SIGNED ? (double)number->integer : (double)number->natural;
     }
   }
+}
+
+bool weft_elements_equal(const weft_tensor_t *a, const weft_tensor_t *b, int64_t index) {
+  int bits = (int)weft_dtype_bits(a->type.dtype);
+  if (bits < 8) return weft_code_at(bits, a->data, index) == weft_code_at(bits, b->data, index);
+  size_t size = weft_dtype_size(a->type.dtype);
+  return memcmp((const char *)a->data + index * size, (const char *)b->data + index * size, size) == 0;
 }
 
 weft_number_t weft_number_at(weft_dtype_t dtype, const void *data, int64_t offset, weft_dtype_t as) {

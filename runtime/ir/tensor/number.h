@@ -19,6 +19,9 @@ void weft_numbers_store(weft_dtype_t dtype, void *data, int64_t offset, int64_t 
 // Floats become integers by truncation: NaN gives 0, values past 64 bits saturate, and narrower types wrap.
 void weft_numbers_convert(weft_dtype_t from, weft_dtype_t to, int64_t count, weft_number_t *numbers);
 
+// The two tensors, of one type, have the same bits at a row-major index.
+bool weft_elements_equal(const weft_tensor_t *a, const weft_tensor_t *b, int64_t index);
+
 // One element, converted as if to the type `as`.
 weft_number_t weft_number_at(weft_dtype_t dtype, const void *data, int64_t offset, weft_dtype_t as);
 

@@ -7,23 +7,33 @@
 
 static const struct dtype_row {
   const char *name;
-  size_t size;
+  size_t bits;
   weft_class_t class;
 } dtypes[] = {
     [WEFT_DTYPE_UNKNOWN] = {"?", 0, WEFT_CLASS_UNSIGNED},
-    [WEFT_F16] = {"f16", 2, WEFT_CLASS_REAL},
-    [WEFT_BF16] = {"bf16", 2, WEFT_CLASS_REAL},
-    [WEFT_F32] = {"f32", 4, WEFT_CLASS_REAL},
-    [WEFT_F64] = {"f64", 8, WEFT_CLASS_REAL},
-    [WEFT_I8] = {"i8", 1, WEFT_CLASS_SIGNED},
-    [WEFT_I16] = {"i16", 2, WEFT_CLASS_SIGNED},
-    [WEFT_I32] = {"i32", 4, WEFT_CLASS_SIGNED},
-    [WEFT_I64] = {"i64", 8, WEFT_CLASS_SIGNED},
-    [WEFT_U8] = {"u8", 1, WEFT_CLASS_UNSIGNED},
-    [WEFT_U16] = {"u16", 2, WEFT_CLASS_UNSIGNED},
-    [WEFT_U32] = {"u32", 4, WEFT_CLASS_UNSIGNED},
-    [WEFT_U64] = {"u64", 8, WEFT_CLASS_UNSIGNED},
-    [WEFT_BOOL] = {"bool", 1, WEFT_CLASS_UNSIGNED},
+    [WEFT_F16] = {"f16", 16, WEFT_CLASS_REAL},
+    [WEFT_BF16] = {"bf16", 16, WEFT_CLASS_REAL},
+    [WEFT_F32] = {"f32", 32, WEFT_CLASS_REAL},
+    [WEFT_F64] = {"f64", 64, WEFT_CLASS_REAL},
+    [WEFT_I8] = {"i8", 8, WEFT_CLASS_SIGNED},
+    [WEFT_I16] = {"i16", 16, WEFT_CLASS_SIGNED},
+    [WEFT_I32] = {"i32", 32, WEFT_CLASS_SIGNED},
+    [WEFT_I64] = {"i64", 64, WEFT_CLASS_SIGNED},
+    [WEFT_U8] = {"u8", 8, WEFT_CLASS_UNSIGNED},
+    [WEFT_U16] = {"u16", 16, WEFT_CLASS_UNSIGNED},
+    [WEFT_U32] = {"u32", 32, WEFT_CLASS_UNSIGNED},
+    [WEFT_U64] = {"u64", 64, WEFT_CLASS_UNSIGNED},
+    [WEFT_BOOL] = {"bool", 8, WEFT_CLASS_UNSIGNED},
+    [WEFT_F8E4M3FN] = {"f8e4m3fn", 8, WEFT_CLASS_REAL},
+    [WEFT_F8E4M3FNUZ] = {"f8e4m3fnuz", 8, WEFT_CLASS_REAL},
+    [WEFT_F8E5M2] = {"f8e5m2", 8, WEFT_CLASS_REAL},
+    [WEFT_F8E5M2FNUZ] = {"f8e5m2fnuz", 8, WEFT_CLASS_REAL},
+    [WEFT_F8E8M0] = {"f8e8m0", 8, WEFT_CLASS_REAL},
+    [WEFT_F4E2M1] = {"f4e2m1", 4, WEFT_CLASS_REAL},
+    [WEFT_I4] = {"i4", 4, WEFT_CLASS_SIGNED},
+    [WEFT_U4] = {"u4", 4, WEFT_CLASS_UNSIGNED},
+    [WEFT_I2] = {"i2", 2, WEFT_CLASS_SIGNED},
+    [WEFT_U2] = {"u2", 2, WEFT_CLASS_UNSIGNED},
 };
 
 static const struct dtype_row *row(weft_dtype_t dtype) {
@@ -35,7 +45,21 @@ const char *weft_dtype_name(weft_dtype_t dtype) {
 }
 
 size_t weft_dtype_size(weft_dtype_t dtype) {
-  return row(dtype)->size;
+  return (row(dtype)->bits + 7) / 8;
+}
+
+size_t weft_dtype_bits(weft_dtype_t dtype) {
+  return row(dtype)->bits;
+}
+
+bool weft_dtype_is_coded(weft_dtype_t dtype) {
+  return dtype > WEFT_BOOL && (size_t)dtype < WEFT_COUNT(dtypes);
+}
+
+bool weft_dtype_from_integer(int64_t number, weft_dtype_t *out_dtype) {
+  bool is_type = number > WEFT_DTYPE_UNKNOWN && number < (int64_t)WEFT_COUNT(dtypes);
+  *out_dtype = is_type ? (weft_dtype_t)number : WEFT_DTYPE_UNKNOWN;
+  return is_type;
 }
 
 weft_class_t weft_dtype_class(weft_dtype_t dtype) {
@@ -43,7 +67,7 @@ weft_class_t weft_dtype_class(weft_dtype_t dtype) {
 }
 
 bool weft_dtype_is_float(weft_dtype_t dtype) {
-  return row(dtype)->class == WEFT_CLASS_REAL;
+  return row(dtype)->class == WEFT_CLASS_REAL && !weft_dtype_is_coded(dtype);
 }
 
 // Leaves out empty and unknown dimensions, so that strides cannot overflow either.
@@ -66,7 +90,7 @@ int64_t weft_type_count(const weft_type_t *type) {
 
 size_t weft_type_bytes(const weft_type_t *type) {
   int64_t count = weft_type_count(type);
-  return count < 0 ? 0 : (size_t)count * weft_dtype_size(type->dtype);
+  return count < 0 ? 0 : ((size_t)count * weft_dtype_bits(type->dtype) + 7) / 8;
 }
 
 bool weft_type_is_static(const weft_type_t *type) {

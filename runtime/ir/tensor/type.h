@@ -15,6 +15,22 @@ typedef enum weft_class { WEFT_CLASS_REAL, WEFT_CLASS_SIGNED, WEFT_CLASS_UNSIGNE
 
 weft_class_t weft_dtype_class(weft_dtype_t dtype);
 
+static inline bool weft_dtype_is_byte_integer(weft_dtype_t dtype) {
+  return dtype == WEFT_I8 || dtype == WEFT_U8;
+}
+
+// The least and the largest value of an integer type of up to 32 bits.
+static inline double weft_dtype_lowest(weft_dtype_t dtype) {
+  return weft_dtype_class(dtype) == WEFT_CLASS_SIGNED ? (double)-((int64_t)1 << (weft_dtype_bits(dtype) - 1)) : 0;
+}
+
+static inline double weft_dtype_highest(weft_dtype_t dtype) {
+  return weft_dtype_lowest(dtype) + (double)(((int64_t)1 << weft_dtype_bits(dtype)) - 1);
+}
+
+// Reads the element type that an attribute gives as a number. False if it is none.
+bool weft_dtype_from_integer(int64_t number, weft_dtype_t *out_dtype);
+
 static inline bool weft_dtype_is_half(weft_dtype_t dtype) {
   return dtype == WEFT_F16 || dtype == WEFT_BF16;
 }

@@ -1,5 +1,6 @@
 // Decides where every value's elements lie. Views cost nothing, convolutions go channels last, a flexible producer
 // writes in the order that its user wishes for, and a copy is added only where neither will do.
+#include "runtime/ir/build/coded.h"
 #include "runtime/passes/passes.h"
 
 typedef struct placing {
@@ -101,7 +102,7 @@ static const weft_view_t *view_of(weft_rewrite_t *rewrite, weft_ir_value_t *repl
 }
 
 static weft_ir_value_t *copy_of(weft_rewrite_t *rewrite, weft_ir_value_t *replacement, weft_order_t order) {
-  weft_ir_value_t *copy = WEFT_BUILD(rewrite->graph, copy, replacement);
+  weft_ir_value_t *copy = weft_build_copy(rewrite->graph, replacement);
   give_storage(rewrite, copy, order);
   return copy;
 }

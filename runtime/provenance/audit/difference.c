@@ -8,6 +8,8 @@
 #include "runtime/ir/graph/op.h"
 #include "runtime/ir/tensor/type.h"
 
+#include "runtime/ir/tensor/number.h"
+
 double weft_typical_size(const weft_tensor_t *tensor) {
   long double squares = 0;
   int64_t count = weft_type_count(&tensor->type);
@@ -34,11 +36,10 @@ static double gap_between(double got, double reference, double overflow) {
 static int64_t measure_elements(const weft_tensor_t *got, const weft_tensor_t *reference,
                                 const weft_yardstick_t *yardstick, weft_difference_t *difference) {
   int64_t count = weft_type_count(&got->type), worst = 0;
-  size_t size = weft_dtype_size(got->type.dtype);
   double typical = weft_typical_size(reference);
   long double squares = 0;
   for (int64_t i = 0; i < count; i++) {
-    if (memcmp((const char *)got->data + i * size, (const char *)reference->data + i * size, size) == 0) continue;
+    if (weft_elements_equal(got, reference, i)) continue;
     double wanted = weft_tensor_get(reference, i);
     double gap = gap_between(weft_tensor_get(got, i), wanted, yardstick->overflow);
     double error = INFINITY;

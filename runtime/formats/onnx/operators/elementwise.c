@@ -151,9 +151,6 @@ static weft_status_t cast(weft_onnx_call_t *call) {
   return weft_onnx_forward(call);
 }
 
-// These two attributes concern only 8-bit floats.
-#define FLOAT8_ONLY "saturate round_mode"
-
 const weft_onnx_operator_t weft_onnx_elementwise_operators[] = {
     {"Abs", .op = "abs"},
     {"Acos", .op = "acos"},
@@ -169,8 +166,8 @@ const weft_onnx_operator_t weft_onnx_elementwise_operators[] = {
     {"BitwiseNot", .op = "bitwise_not"},
     {"BitwiseOr", .op = "bitwise_or"},
     {"BitwiseXor", .op = "bitwise_xor"},
-    {"Cast", .op = "cast", .ignored = FLOAT8_ONLY, .translate = cast},
-    {"CastLike", .op = "cast_like", .ignored = FLOAT8_ONLY},
+    {"Cast", .op = "cast", .passed = "saturate round_mode", .translate = cast},
+    {"CastLike", .op = "cast_like", .passed = "saturate round_mode"},
     {"Ceil", .op = "ceil"},
     {"Celu", .op = "celu", .translate = elu},
     {"Clip", .translate = clip},

@@ -306,16 +306,15 @@ TEST(onnx, weights_are_copied_once_from_the_model_or_from_beside_it) {
   }
 }
 
-TEST(onnx, opsets_out_of_range_and_sparse_or_quantised_data_are_named) {
+TEST(onnx, opsets_out_of_range_and_sparse_or_complex_data_are_named) {
   onnx_model_t *model = inline_addition();
   model->message.opset_import[0]->version = 5;
   expect_refusal(onnx_write(&model->message.base, "old"), WEFT_ERROR_UNSUPPORTED, "opset 5, and weft reads 6 to");
   model->message.opset_import[0]->version = 99;
   expect_refusal(onnx_write(&model->message.base, "new"), WEFT_ERROR_UNSUPPORTED, "opset 99, and weft reads 6 to");
   model->message.opset_import[0]->version = 21;
-  model->graph.initializer[0]->data_type = 22;
-  expect_refusal(onnx_write(&model->message.base, "int4"), WEFT_ERROR_UNSUPPORTED,
-                 "int4 is not supported: this is a quantised");
+  model->graph.initializer[0]->data_type = 14;
+  expect_refusal(onnx_write(&model->message.base, "complex"), WEFT_ERROR_UNSUPPORTED, "complex64 is not supported");
   WeftOnnx__SparseTensor sparse = WEFT_ONNX__SPARSE_TENSOR__INIT;
   sparse.values = model->graph.initializer[--model->graph.n_initializer];
   model->graph.sparse_initializer = (WeftOnnx__SparseTensor *[]){&sparse};
