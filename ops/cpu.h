@@ -13,6 +13,7 @@
 
 WEFT_DECLARE_LOWERING(weft_attention_by_heads);
 WEFT_DECLARE_LOWERING(weft_block_product_by_columns);
+WEFT_DECLARE_LOWERING(weft_bit_cast_by_rows);
 WEFT_DECLARE_LOWERING(weft_concat_by_blocks);
 WEFT_DECLARE_LOWERING(weft_conv_by_channels);
 WEFT_DECLARE_LOWERING(weft_conv_by_onednn);
@@ -32,6 +33,7 @@ WEFT_DECLARE_LOWERING(weft_product_by_panels);
 WEFT_DECLARE_LOWERING(weft_recurrence_by_chains);
 WEFT_DECLARE_LOWERING(weft_reduce_by_strips);
 WEFT_DECLARE_LOWERING(weft_resample_by_rows);
+WEFT_DECLARE_LOWERING(weft_roi_align_by_channels);
 WEFT_DECLARE_LOWERING(weft_scan_by_lines);
 WEFT_DECLARE_LOWERING(weft_scatter_by_rows);
 WEFT_DECLARE_LOWERING(weft_softmax_by_rows);

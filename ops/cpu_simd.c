@@ -85,6 +85,8 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_arg_min, ON_FLOATS(&weft_extreme_by_strips)},
     {&weft_op_recurrence, ON_FLOATS(&weft_recurrence_by_chains), .layout = {.order = weft_order_row_major}},
     {&weft_op_resample, ON_FLOATS(&weft_resample_by_rows)},
+    {&weft_op_roi_align, ON_FLOATS(&weft_roi_align_by_channels), .layout = {.order = weft_window_order}},
+    {&weft_op_bit_cast, .lowerings = {&weft_bit_cast_by_rows}},
     {&weft_op_cumulative_sum, ON_FLOATS(&weft_scan_by_lines)},
     {&weft_op_cumulative_product, ON_FLOATS(&weft_scan_by_lines)},
     {&weft_op_scatter, .lowerings = {&weft_scatter_by_rows, &reference}},

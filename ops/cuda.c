@@ -68,6 +68,8 @@ static const weft_support_t supports[] = {
     {&weft_op_recurrence, .lowerings = {&weft_recurrence_generated}, .layout = {.order = weft_order_row_major}},
     {&weft_op_sequence, .decomposes = weft_sequence_decomposes},
     {&weft_op_resample, .lowerings = {&weft_resample_generated}},
+    {&weft_op_roi_align, .lowerings = {&weft_roi_align_generated}},
+    {&weft_op_bit_cast, .lowerings = {&weft_bit_cast_generated}},
     {&weft_op_cumulative_sum, .lowerings = {&weft_scan_generated}},
     {&weft_op_cumulative_product, .lowerings = {&weft_scan_generated}},
     {&weft_op_scatter, .lowerings = {&weft_scatter_generated}},

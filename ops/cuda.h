@@ -15,6 +15,7 @@ extern const weft_lowering_t weft_attention_by_tiles, weft_attention_with_cudnn,
     weft_softmax_by_stretches, weft_softmax_with_cudnn, weft_softmax_generated, weft_merge_generated;
 
 extern const weft_lowering_t weft_suppress_generated;
+extern const weft_lowering_t weft_roi_align_generated, weft_bit_cast_generated;
 
 extern const weft_lowering_t weft_bundle_generated, weft_conv_transpose_with_cudnn, weft_conv_transpose_generated,
     weft_conv_weight_gradient_with_cudnn, weft_conv_weight_gradient_generated;

@@ -75,6 +75,7 @@ static const weft_sample_t elementwise[] = {
   SAMPLE("copy", .text = INPUT(x, 5, 37, 12) GIVES("transpose(x, perm: [2, 0, 1])")),
   SAMPLE("relu", .text = INPUT(x, 3, 1028) GIVES("relu(x)")),
   SAMPLE("chain", .text = INPUT(x, 5, 3, 67) INPUT(z, 3, 1) GIVES("tanh(x * z + sigmoid(x))")),
+  SAMPLE("bit_cast", .text = INPUT(x, 3, 67) GIVES("cast(bit_cast(cast(x, to: f32), to: i32), to: f32)")),
   SAMPLE("bundle", .build = update_states),
   {0},
 };
@@ -113,6 +114,8 @@ static const weft_sample_t convolution[] = {
 static const weft_sample_t pooling[] = {
   SAMPLE("max_pool", .text = IMAGE GIVES("max_pool(x, kernel_shape: [3, 3], strides: [2, 2], " PADDED ")")),
   SAMPLE("average_pool", .text = IMAGE GIVES("average_pool(x, kernel_shape: [3, 2])")),
+  SAMPLE("roi_align", .text = INPUT(x, 4, 5, 9, 7) INPUT(b, 3, 4) INDICES(i, 3)
+         GIVES("roi_align(x, abs(b) * 4, i, output_height: 3, output_width: 2, sampling_ratio: 2)")),
   SAMPLE("resample", .text = INPUT(x, 3, 9) "node none: Tensor<[0], f32> { op: 0.0; }; "
          GIVES("resize(x, none, none, [3, 20], mode: \"linear\")")),
   {0},

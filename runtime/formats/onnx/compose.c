@@ -10,6 +10,10 @@ weft_value_t weft_onnx_cast(weft_onnx_call_t *call, weft_value_t x, weft_dtype_t
   return WEFT_ONNX_APPLY_WITH(call, "cast", "to", dtype, x);
 }
 
+weft_value_t weft_onnx_floats(weft_onnx_call_t *call, const weft_onnx_attribute_t *list) {
+  return weft_graph_literal(call->graph, &(weft_tensor_t){WEFT_TYPE(WEFT_F32, (int64_t)list->n_floats), list->floats});
+}
+
 weft_value_t weft_onnx_dimension(weft_onnx_call_t *call, weft_value_t x, int64_t axis) {
   return WEFT_ONNX_APPLY(call, "gather", WEFT_ONNX_APPLY(call, "shape", x), WEFT_ONNX_LIST(call, axis));
 }

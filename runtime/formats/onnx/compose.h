@@ -23,6 +23,9 @@ weft_value_t weft_onnx_with_number(weft_onnx_call_t *call, const char *op, weft_
 
 weft_value_t weft_onnx_cast(weft_onnx_call_t *call, weft_value_t x, weft_dtype_t dtype);
 
+// The literal that an attribute of floats lists.
+weft_value_t weft_onnx_floats(weft_onnx_call_t *call, const weft_onnx_attribute_t *list);
+
 // The size of an axis, as a list of one.
 weft_value_t weft_onnx_dimension(weft_onnx_call_t *call, weft_value_t x, int64_t axis);
 

@@ -23,6 +23,15 @@ static const struct {
     {"", weft_onnx_resize_operators},
     {"", weft_onnx_random_operators},
     {"", weft_onnx_signal_operators},
+    {"", weft_onnx_sampling_operators},
+    {"", weft_onnx_rare_layer_operators},
+    {"", weft_onnx_rare_tensor_operators},
+    {"", weft_onnx_mixer_operators},
+    {"ai.onnx.ml", weft_onnx_feature_operators},
+    {"ai.onnx.ml", weft_onnx_linear_model_operators},
+    {"ai.onnx.ml", weft_onnx_tree_operators},
+    {"ai.onnx.preview", weft_onnx_preview_operators},
+    {"ai.onnx.preview.training", weft_onnx_optimizer_operators},
     {"", weft_onnx_network_operators},
 };
 

@@ -17,6 +17,15 @@ extern const weft_onnx_operator_t weft_onnx_statistics_operators[];
 extern const weft_onnx_operator_t weft_onnx_resize_operators[];
 extern const weft_onnx_operator_t weft_onnx_random_operators[];
 extern const weft_onnx_operator_t weft_onnx_signal_operators[];
+extern const weft_onnx_operator_t weft_onnx_sampling_operators[];
+extern const weft_onnx_operator_t weft_onnx_rare_layer_operators[];
+extern const weft_onnx_operator_t weft_onnx_rare_tensor_operators[];
+extern const weft_onnx_operator_t weft_onnx_mixer_operators[];
+extern const weft_onnx_operator_t weft_onnx_feature_operators[];
+extern const weft_onnx_operator_t weft_onnx_linear_model_operators[];
+extern const weft_onnx_operator_t weft_onnx_tree_operators[];
+extern const weft_onnx_operator_t weft_onnx_preview_operators[];
+extern const weft_onnx_operator_t weft_onnx_optimizer_operators[];
 extern const weft_onnx_operator_t weft_onnx_tensor_operators[];
 extern const weft_onnx_operator_t weft_onnx_selection_operators[];
 

@@ -23,7 +23,8 @@ static const struct {
 } inexpressible[] = {
     {"ImageDecoder ", "it decodes image files"},
     {"String* RegexFullMatch Tokenizer ", "it works on strings, which weft does not have"},
-    {"ZipMap CastMap DictVectorizer ", "it works on maps, which weft does not have"},
+    {"ZipMap ", "it makes maps, which weft does not have: export the model with options={\"zipmap\": False}"},
+    {"CastMap DictVectorizer ", "it works on maps, which weft does not have"},
 };
 
 // Any other operator means in the first opsets what it does in the sixth.
@@ -244,7 +245,8 @@ weft_status_t weft_onnx_report(const weft_onnx_scope_t *scope) {
     const weft_onnx_refusal_t *refusal = self->list.items[told];
     bool fits = text.length + strlen(refusal->story) < ROOM_FOR_STORIES;
     weft_text_append(&text, "%s%zu x %.*s", told ? "; " : "unsupported: ", refusal->count,
-                     fits || !told ? ROOM_FOR_STORIES : LONGEST_ADVISED_NAME / 2, fits || !told ? refusal->story : refusal->subject);
+                     fits || !told ? ROOM_FOR_STORIES : LONGEST_ADVISED_NAME / 2,
+                     fits || !told ? refusal->story : refusal->subject);
   }
   if (told < self->list.count) weft_text_append(&text, "; and %zu more", self->list.count - told);
   advise_keep(scope, &text);

@@ -51,6 +51,9 @@
   OP(dft) OP(stft) \
   /* quantize */ \
   OP(quantize) OP(dequantize) OP(dynamic_quantize) OP(integer_matmul) OP(integer_conv) \
+  /* sample, and rare ops of other families */ \
+  OP(grid_sample) OP(affine_grid) OP(deform_conv) OP(roi_align) \
+  OP(bit_cast) OP(columns_to_image) OP(determinant) OP(linear_attention) \
   /* gradient */ \
   OP(gradient) \
   /* native, region */ \
@@ -67,6 +70,9 @@ static inline bool weft_op_may_multiply(const weft_op_def_t *op) {
                                                  &weft_op_linear,
                                                  &weft_op_gemm,
                                                  &weft_op_einsum,
+                                                 &weft_op_deform_conv,
+                                                 &weft_op_dft,
+                                                 &weft_op_stft,
                                                  &weft_op_multi_head_attention,
                                                  &weft_op_packed_attention,
                                                  &weft_op_rnn,

@@ -105,3 +105,20 @@ EVERY_DEVICE_TEST(onnx_random, launches_differ_and_sessions_repeat) {
   weft_session_destroy(session);
   weft_session_destroy(other);
 }
+
+TEST(onnx_random, a_subgraph_cannot_draw) {
+  static const char *const attributes[] = {"then_branch", "else_branch"};
+  onnx_model_t *model = start();
+  onnx_input(model, "flag", ONNX_BOOL, "");
+  onnx_node(model, "If", "flag", "y");
+  for (size_t i = 0; i < WEFT_COUNT(attributes); i++) {
+    onnx_model_t *branch = onnx_model(22);
+    onnx_node(branch, "RandomNormalLike", "x", "noise");
+    onnx_outputs(branch, "noise");
+    onnx_subgraph(model, attributes[i], branch);
+  }
+  onnx_outputs(model, "y");
+  weft_graph_t *graph = NULL;
+  EXPECT_FAILS(weft_graph_load(onnx_save(model, "model").text, NULL, &graph), WEFT_ERROR_UNSUPPORTED,
+               "draw them outside");
+}
