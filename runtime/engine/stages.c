@@ -199,8 +199,9 @@ static void find_members(cutter_t *self, uint32_t stage) {
     }
     self->is_member[node->id] = wanted != WANTS_NOTHING;
     if (wanted != WANTS_NOTHING) want_inputs(self, node, wanted);
-    // Its symbols may be those of any input.
-    for (size_t i = 0; is_own && (node->op->traits & WEFT_OP_STRUCTURED) && i < graph->inputs.count; i++)
+    // A kernel's extents and a buffer's sizes may be the symbols of any input.
+    bool has_symbols = is_own && (node->op->traits & WEFT_OP_STRUCTURED) && node->op != &weft_op_update_state;
+    for (size_t i = 0; has_symbols && i < graph->inputs.count; i++)
       want(self, graph->inputs.items[i].value, WANTS_TYPE);
   }
 }

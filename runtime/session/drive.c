@@ -8,7 +8,7 @@
 // A value between stages. Its memory stays with the part that made it, until that runs again.
 typedef struct flow {
   weft_type_t type;
-  weft_bound_t bound;
+  void *data;  // Memory of any kind that can be bound.
   const void *host;  // NULL unless the host has its elements.
 } flow_t;
 
@@ -29,8 +29,7 @@ static weft_status_t run_program(weft_session_t *session, const weft_program_t *
                                  weft_session_t **out_last);
 
 static flow_t device_flow(const weft_type_t *type, const void *memory) {
-  size_t bytes = weft_type_bytes(type);
-  return (flow_t){*type, {bytes ? (void *)memory : NULL, bytes, {.address = (void *)memory}}, NULL};
+  return (flow_t){*type, (void *)memory, NULL};
 }
 
 static weft_status_t find_variable(const driver_t *self, weft_value_t id, variable_t **out_variable) {
@@ -57,7 +56,7 @@ static weft_status_t reserve_mirror(const driver_t *self, variable_t *variable, 
 
 static weft_status_t copy(const weft_session_t *session, void *to, const flow_t *from) {
   size_t bytes = weft_type_bytes(&from->type);
-  return bytes ? session->engine->backend->copy(session->queue, to, from->bound.data, bytes) : WEFT_OK;
+  return bytes ? session->engine->backend->copy(session->queue, to, from->data, bytes) : WEFT_OK;
 }
 
 static weft_status_t fetch(const driver_t *self, variable_t *variable) {
@@ -79,7 +78,7 @@ static weft_status_t prepare_stage(const driver_t *self, weft_stage_t *stage, we
     const flow_t *flow = &variable->flow;
     if (weft_stage_input_decides_shape(stage, i) || (!flow->type.rank && root->engine->passes_scalars))
       WEFT_TRY(fetch(self, variable));
-    WEFT_TRY(weft_session_lend_input(part, i, &flow->type, flow->bound, flow->host));
+    WEFT_TRY(weft_session_lend_input(part, i, &flow->type, flow->data, flow->host));
   }
   if (part->program || root->adds_bucket) part->is_prepared = false;
   WEFT_TRY(weft_session_switch_shape(part));
@@ -120,9 +119,7 @@ static weft_status_t run_stage(const driver_t *self, weft_session_t *part) {
   for (size_t i = 0; i < stage->graph->outputs.count; i++) {
     variable_t *variable = self->variables[stage->outputs[i]];
     variable->flow = result_of(part, i);
-    if (!stage->is_read_back[i]) continue;
-    variable->flow.host = variable->mirror;
-    variable->flow.bound = part->slots[weft_session_first_output(part) + i].bound;
+    if (stage->is_read_back[i]) variable->flow.host = variable->flow.data = variable->mirror;
   }
   return WEFT_OK;
 }
@@ -275,9 +272,7 @@ weft_status_t weft_session_drive(weft_session_t *session, const weft_program_t *
   WEFT_CHECK_MEMORY(inputs);
   for (size_t i = 0; i < count; i++) {
     const weft_slot_t *slot = &session->slots[WEFT_SLOT_INPUTS + i];
-    inputs[i] = device_flow(&session->inputs[i].type, slot->held ? slot->held->memory : NULL);
-    if (!slot->held) inputs[i].bound = slot->bound;
-    inputs[i].host = session->inputs[i].data;
+    inputs[i] = (flow_t){session->inputs[i].type, slot->held ? slot->held->memory : slot->bound.data, session->inputs[i].data};
   }
   session->is_prepared = session->has_results = session->is_fresh = false;
   session->last_part = NULL;

@@ -84,14 +84,16 @@ static weft_status_t set_input(weft_session_t *session, size_t index, const weft
   return engine->backend->copy(session->queue, block->memory, tensor->data, bytes);
 }
 
-weft_status_t weft_session_lend_input(weft_session_t *part, size_t index, const weft_type_t *type, weft_bound_t bound,
+weft_status_t weft_session_lend_input(weft_session_t *part, size_t index, const weft_type_t *type, void *data,
                                       const void *host) {
   weft_slot_t *slot = &part->slots[WEFT_SLOT_INPUTS + index];
   bool decides_shape = weft_stage_input_decides_shape(part->stage, index);
   if (decides_shape) WEFT_TRY(reserve_host(part, slot, weft_type_bytes(type)));
   part->inputs[index].data = slot->host;
   // A plan holds such an input as a literal, and reads no memory for it.
-  WEFT_TRY(weft_slot_bind(part, slot, decides_shape ? (weft_bound_t){0} : bound));
+  weft_bound_t bound = {.bytes = decides_shape ? 0 : weft_type_bytes(type)};
+  if (bound.bytes) WEFT_TRY(part->engine->backend->locate(part->queue, bound.data = data, &bound.location));
+  WEFT_TRY(weft_slot_bind(part, slot, bound));
   take_type(part, index, type);
   return host && weft_type_bytes(type) ? take_elements(part, index, host) : WEFT_OK;
 }

@@ -24,6 +24,7 @@ static weft_status_t plan_parts(const weft_session_t *session, const weft_engine
   weft_plan_t *last = *out_plan;
   for (size_t i = 0; i + 1 < session->parts_run.count; i++) {
     const weft_session_t *part = session->parts_run.items[i];
+    if (part->program) continue;  // In a later turn it was cut further, and its parts follow.
     weft_plan_t *plan;
     WEFT_TRY(plan_part(part, options, target, &plan));
     WEFT_CHECK_MEMORY(weft_pool_defer(&last->pool, release_plan, plan));

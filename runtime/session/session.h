@@ -127,8 +127,8 @@ static inline weft_session_t *weft_session_front(const weft_session_t *session) 
 // Finds or adds the session of one of its stages.
 weft_status_t weft_session_find_part(weft_session_t *session, weft_stage_t *stage, weft_session_t **out_part);
 
-// Gives a part an input. `host` has the elements of one that decides a shape, or that kernels may take by value.
-weft_status_t weft_session_lend_input(weft_session_t *part, size_t index, const weft_type_t *type, weft_bound_t bound,
+// Binds a part's input. `host` has the elements of one that decides a shape, or that kernels may take by value.
+weft_status_t weft_session_lend_input(weft_session_t *part, size_t index, const weft_type_t *type, void *data,
                                       const void *host);
 
 weft_status_t weft_slot_bind(weft_session_t *session, weft_slot_t *slot, weft_bound_t bound);

@@ -23,7 +23,7 @@ static bool is_trainable(const weft_ir_value_t *value) {
 static weft_status_t refuse_inner_weights(void *outermost, const weft_graph_t *graph) {
   if (graph == outermost) return WEFT_OK;
   weft_pool_t pool = {.context = graph->pool.context};
-  const bool *decides_shape = weft_find_shape_deciders(graph, &pool);
+  const bool *decides_shape = weft_find_folded_deciders(graph, &pool);
   weft_status_t status = decides_shape ? WEFT_OK : WEFT_ERROR_MEMORY;
   for (size_t i = 0; status == WEFT_OK && i < graph->values.count; i++) {
     const weft_ir_value_t *value = graph->values.items[i];
@@ -38,7 +38,7 @@ static weft_status_t refuse_inner_weights(void *outermost, const weft_graph_t *g
 
 static weft_status_t find_parameters(weft_training_step_t *step, const weft_objective_t *objective) {
   weft_graph_t *graph = step->graph;
-  const bool *decides_shape = weft_find_shape_deciders(graph, &step->pool);
+  const bool *decides_shape = weft_find_folded_deciders(graph, &step->pool);
   weft_value_t *weights = WEFT_NEW(&step->pool, weft_value_t, graph->values.count);
   weft_value_t *gradients = WEFT_NEW(&step->pool, weft_value_t, graph->values.count);
   WEFT_CHECK_MEMORY(decides_shape && weights && gradients);

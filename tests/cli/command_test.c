@@ -165,7 +165,7 @@ TEST(cli, each_fault_gives_one_line_and_exit_1) {
       {"run m.onnx --input x=x.npy", "also needs --input for: n"},
       {"run m.onnx --input x=x.npy --input x=x.npy", "given twice"},
       {"run m.onnx --input n=n.npy --input x=wide.npy", "f32[2,3]"},
-      {"run m.onnx --input n=n.npy --input x=short.npy", "batch"},
+      {"run m.onnx --input n=n.npy --input x=short.npy --dim batch=2", "batch"},
       {"run m.onnx --input n=n.npy --input x=huge.npy", "cannot hold the 1e+300 at index 1"},
       {"inspect m.onnx --plan --shape x=2x3", "f32[2,3]"},
       {"bench m.onnx --input x=x.npy --dim batch=3", "--dim makes batch 3"},

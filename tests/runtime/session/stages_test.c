@@ -118,6 +118,40 @@ EVERY_DEVICE_TEST(stages, a_bound_output_gets_the_result_or_is_too_small) {
   weft_session_destroy(session);
 }
 
+// A library call cannot be pointed at another stage's memory, so a copy bridges the two.
+TEST(gpu_stages, a_library_call_takes_an_input_of_a_stage) {
+  if (!test_gpu_present()) return;
+  weft_graph_t *graph = test_graph();
+  weft_value_t x = test_input(graph, F32(4));
+  test_output(graph, weft_softmax(graph, x, 0));
+  test_output(graph, head(graph, x, weft_cast(graph, weft_sum(graph, weft_softmax(graph, x, 0), 0, true), WEFT_I64)));
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CUDA, .kernels = WEFT_KERNELS_LIBRARY));
+  ASSERT_OK(INFER(session, FOUR("x0", 2, 2, 2, 2)));
+  EXPECT_ELEMENTS(session, 0, 0.25, 0.25, 0.25, 0.25);
+  EXPECT_ELEMENTS(session, 1, 2);
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
+
+TEST(stages, a_trainer_updates_the_weights_that_lead_to_a_count) {
+  weft_graph_t *graph = test_graph();
+  weft_value_t weight = weft_graph_weight(graph, "w", &(weft_tensor_t){F32(4), (float[]){1, -1, 1, 1}});
+  weft_value_t scores = weft_mul(graph, test_input(graph, F32(4)), weight);
+  test_output(graph, weft_sum(graph, above(graph, scores, test_number(graph, 0)), 0, false));
+  weft_training_options_t options = WEFT_TRAINING_OPTIONS_INIT;
+  options.loss = WEFT_LOSS_OUTPUT;
+  options.learning_rate = 0.5;
+  weft_trainer_t *trainer;
+  ASSERT_OK(weft_trainer_create(graph, &options, TEST_OPTIONS(.device = WEFT_DEVICE_CPU), &trainer));
+  weft_session_t *session = weft_trainer_session(trainer);
+  EXPECT_OK(INFER(session, FOUR("x0", 1, 1, 4, -1)));
+  EXPECT_ELEMENTS(session, 0, 5);
+  EXPECT_OK(weft_session_run(session));
+  EXPECT_ELEMENTS(session, 0, 0.5);
+  weft_trainer_destroy(trainer);
+  weft_graph_destroy(graph);
+}
+
 TEST(stages, a_bucket_keeps_the_plans_that_its_data_takes) {
   weft_graph_t *graph = positives();
   weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .buckets_only = 1));
