@@ -58,6 +58,7 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_gather_blocks, ON_FLOATS(&weft_gather_blocks_by_rows), .layout = {.order = weft_order_row_major}},
     {&weft_op_interleave, .lowerings = {&reference}, .layout = {.order = weft_order_row_major},
      .restore = weft_interleave_restore},
+    {&weft_op_pack_codes, .lowerings = {&reference}, .restore = weft_pack_codes_restore},
     {&weft_op_integer_product, .lowerings = {&weft_integer_product_by_quads},
      .layout = {weft_order_row_major, weft_integer_product_cpu_accepts}, .pack = weft_integer_product_cpu_pack},
     {&weft_op_pack_quads, .lowerings = {&weft_pack_by_quads}, .restore = weft_quads_restore},

@@ -19,3 +19,5 @@ static inline int64_t weft_interleaved_offset(int64_t width, int64_t size, int64
 
 void weft_interleave_restore(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output,
                              const weft_array_t *input);
+void weft_pack_codes_restore(const weft_ir_node_t *node, uint32_t index, const weft_array_t *output,
+                             const weft_array_t *input);

@@ -34,7 +34,7 @@ WEFT_INLINE weft_block_columns_t weft_block_columns_at(const weft_block_matrix_t
                                                        int64_t column) {
   weft_block_columns_t columns = {0};
   for (int part = 0; part < WEFT_BLOCKS_PARTS; part++) {
-    if (matrix->operands[part] < 0) continue;
+    if (part == WEFT_BLOCKS_ZEROS && matrix->operands[part] < 0) continue;
     columns.of[part] = (const uint32_t *)task->operands[matrix->operands[part]] +
                        weft_interleaved_offset(matrix->words[part], WEFT_INTERLEAVED_BYTES, column, 0);
   }

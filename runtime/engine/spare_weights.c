@@ -61,8 +61,8 @@ static weft_status_t search(weft_engine_t *engine, const weft_target_t *target, 
   move_t *move = &path.moves[path.move_count++];
   for (*move = (move_t){node, 0}; move->input < node->input_count; move->input++) {
     const weft_ir_value_t *input = node->inputs[move->input];
-    if (input->type.dtype == value->type.dtype && covers_its_base(input))
-      WEFT_TRY(search(engine, target, path, input->view->base));
+    bool keeps_bits = input->type.dtype == value->type.dtype || (node->op->traits & WEFT_OP_READS_CODES);
+    if (keeps_bits && covers_its_base(input)) WEFT_TRY(search(engine, target, path, input->view->base));
   }
   return WEFT_OK;
 }

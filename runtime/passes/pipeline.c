@@ -27,6 +27,7 @@ static const struct stage {
     {&weft_pass_fuse_residual_norm, true, 0},
     {&weft_pass_fuse_epilogue, true, 0},
     {&weft_pass_fuse_integers, true, 0},
+    {&weft_pass_adopt_blocks, true, 0},
     {&weft_pass_spell_quantized, false, 0},
     {&weft_pass_hoist_activation, true, 0},
     {&weft_pass_hoist_slices, true, 0},

@@ -12,6 +12,7 @@ import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
+from onnxruntime.quantization import QuantFormat
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 import embed_sentences
@@ -38,24 +39,42 @@ def inputs():
 
 
 def quantize(source, path, **settings):
-    quantizer = MatMulNBitsQuantizer(onnx.load(source), **settings)
+    model = onnx.load(source)
+    if "quant_format" in settings or "op_types_to_quantize" in settings:
+        # These need int4 tensors, for which the quantiser would raise the opset and convert no node.
+        model = onnx.version_converter.convert_version(model, 21)
+    quantizer = MatMulNBitsQuantizer(model, **settings)
     quantizer.process()
     onnx.save(quantizer.model.model, path)
     return path
 
 
-def constant_bytes(program, model, device, tokens):
+def plan_of(program, model, device, tokens):
     options = ["--plan", "--json", "--device", device, "--shape", f"input_ids=1x{tokens}"]
-    return json.loads(subprocess.check_output([program, "inspect", model, *options]))["constant_bytes"]
+    return json.loads(subprocess.check_output([program, "inspect", model, *options]))
 
 
 def expect_packed_weights(program, model):
+    """No plan holds more than the file does, and each of the six layers has four products that read codes."""
     for device, tokens in itertools.product(("cpu", "reference"), (4, 64)):
-        assert constant_bytes(program, model, device, tokens) < 1.02 * model.stat().st_size
+        plan = plan_of(program, model, device, tokens)
+        assert plan["constant_bytes"] < 1.02 * model.stat().st_size
+        if device == "cpu" or tokens == 4:
+            assert sum(step["op"] == "block_product" for step in plan["plan"]) == 24
 
 
-def test_minilm_in_four_bits_matches(program, weft_at, tmp_path, minilm, inputs):
-    path = quantize(minilm, tmp_path / "int4.onnx")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"op_types_to_quantize": ("MatMul", "Gather"), "block_size": 32},
+        {"quant_format": QuantFormat.QDQ, "is_symmetric": True},
+        {"quant_format": QuantFormat.QDQ},
+    ],
+    ids=["defaults", "tables too", "signed dequantised", "unsigned dequantised"],
+)
+def test_minilm_in_four_bits_matches(program, weft_at, tmp_path, minilm, inputs, settings):
+    path = quantize(minilm, tmp_path / "int4.onnx", **settings)
     expected = run_in_onnx_runtime(path, inputs)[0]
     assert relative_error(weft_at("model").run(path, inputs), expected) < 1e-4
     assert relative_error(weft_at("fp16").run(path, inputs), expected) < 1e-2
@@ -131,6 +150,32 @@ def test_every_form_of_the_operators_matches(program, tmp_path, dtype, device):
     for node, got, want in zip(nodes, results, run_in_onnx_runtime(path, inputs), strict=True):
         assert got.dtype == dtype
         assert relative_error(got, want) < (1e-5 if dtype == np.float32 else 2e-3), node.output[0]
+
+
+def test_tables_of_coded_types_match_along_any_axes(weft_at, tmp_path):
+    random = np.random.default_rng(0)
+    inputs = {"ids": np.array([2, -1, 0], np.int32)}
+    weights, nodes = {}, []
+    int4, float8 = map(
+        helper.tensor_dtype_to_np_dtype, (onnx.TensorProto.INT4, onnx.TensorProto.FLOAT8E4M3FN)
+    )
+    for dtype, gather_axis, quantize_axis, block_size, scales in [
+        (int4, 0, 1, 16, (20, 3)),
+        (int4, 1, 0, 16, (2, 35)),
+        (float8, 0, 1, 0, (1, 1)),
+    ]:
+        names = [f"{part}{len(nodes)}" for part in ("table", "scales", "rows")]
+        weights[names[0]] = random.integers(-8, 8, size=(20, 35)).astype(dtype)
+        weights[names[1]] = random.normal(size=scales).astype(np.float32)
+        axes = {"gather_axis": gather_axis, "quantize_axis": quantize_axis, "block_size": block_size}
+        lookup = [names[0], "ids", names[1]]
+        nodes.append(
+            helper.make_node("GatherBlockQuantized", lookup, names[2:], domain="com.microsoft", **axes)
+        )
+    path = save(tmp_path / "tables.onnx", nodes, inputs, weights)
+    results = weft_at("model").outputs(path, inputs, len(nodes))
+    for got, want in zip(results, run_in_onnx_runtime(path, inputs), strict=True):
+        np.testing.assert_array_equal(got, want)
 
 
 def test_reordered_channels_are_refused(weft_at, tmp_path):

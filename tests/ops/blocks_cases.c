@@ -64,6 +64,16 @@ static const op_case_t cases[] = {
   {"linear(f32[1,72], slice(" PLAIN(f32, 3) ", [-1], [-99], [1], [-1]))"},
   {"linear(f32[1,36], reshape(" PLAIN(f32, 3) ", [6,36]))"},
 
+  // Dequantised weights, in each way that their scales can lie. The last two are not blocks along the depth.
+  {"matmul(f32[1,3]{1 2 3}, dequantize(weight i8[3,2]{-128 1 2 3 4 127}, literal f32[]{2}))", "f32[1,2]{-224 776}"},
+  {"matmul(f32[1,3]{1 2 3}, dequantize(weight u8[3,2]{1 ..}, weight f32[2]{1 2}, axis=1))", "f32[1,2]{22 56}"},
+  {"linear(f32[1,3]{1 2 3}, dequantize(weight i4[2,3]{-8 0 7 1 2 3}, weight f32[2]{1 2}, weight i4[2]{-1 2}, axis=0))", "f32[1,2]{19 4}"},
+  {"matmul(f32[1,3]{1 2 3}, dequantize(weight u4[3,2]{1 ..}, weight f32[2,2]{1 2 3 4}, weight u4[2,2]{0 1 2 3}, axis=0, block_size=2))", "f32[1,2]{34 50}"},
+  {"linear(f32[1,3]{1 2 3}, dequantize(weight i2[2,3]{-2 -1 0 1 1 -2}, weight f32[2,2]{1 2 3 4}, axis=1, block_size=2))", "f32[1,2]{-4 -15}"},
+  {"matmul(f32[1,3]{1 2 3}, dequantize(weight u8[3,2]{1 ..}, literal f32[]{2}, literal u8[]{1}))", "f32[1,2]{32 44}"},
+  {"matmul(f32[1,3]{1 2 3}, dequantize(weight u8[3,2]{1 ..}, weight f32[3]{1 2 3}, axis=0))", "f32[1,2]{58 72}"},
+  {"matmul(f32[1,2]{1 2}, dequantize(weight u8[2,2]{1 ..}, weight f32[2,1]{1 2}, axis=1, block_size=2))", "f32[1,2]{13 18}"},
+
   {UNPACK(CODES(2, 4), FLOATS_OF(f32, 2, 1), "-", "depth=8, block_size=8, bits=3"), .error = "2, 4 or 8 bits, not 3"},
   {UNPACK(CODES(2, 4), FLOATS_OF(f32, 2, 1), "-", "depth=8"), .error = "positive \"block_size\""},
   {UNPACK(CODES(2, 3), FLOATS_OF(f32, 2, 1), "-", "depth=8, block_size=8"), .error = "a row of at least 4"},

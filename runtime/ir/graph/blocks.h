@@ -24,6 +24,10 @@ enum { WEFT_INTERLEAVED_DEPTH = 32 };
 // Interleaves a part, after padding its rows with zeros to a multiple of the attribute "bytes".
 extern const weft_op_def_t weft_op_interleave;
 
+// Makes a packed part of "rows" by "width" from a weight or literal of integers, which lie "row_stride" and "stride"
+// apart.
+extern const weft_op_def_t weft_op_pack_codes;
+
 typedef struct weft_blocks {
   int64_t rows, depth, bits, block_size;
   bool rounds_inputs;  // A product may round its other factor to int8.

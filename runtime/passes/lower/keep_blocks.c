@@ -7,10 +7,23 @@ static bool is_unpack(const weft_ir_node_t *node) {
   return node->op == &weft_op_unpack_blocks;
 }
 
-static weft_ir_value_t *interleaved(weft_graph_t *graph, weft_ir_value_t *part, int64_t bytes) {
+static weft_status_t blocks_analyze(weft_rewrite_t *rewrite) {
+  weft_table_t *made = rewrite->state = WEFT_NEW(&rewrite->pool, weft_table_t, 1);
+  WEFT_CHECK_MEMORY(made);
+  made->pool = &rewrite->pool;
+  return WEFT_OK;
+}
+
+// Made once for all that read the same elements in the same shape, as a table and the product that is tied to it do.
+static weft_ir_value_t *interleaved(weft_rewrite_t *rewrite, weft_ir_value_t *part, int64_t bytes) {
   if (!part) return NULL;
-  return WEFT_BUILD_WITH(graph, interleave, WEFT_ATTRIBUTES(WEFT_INT("bytes", bytes)),
-                         weft_build_cast(graph, part, weft_dtype_widened(part->type.dtype)));
+  int64_t key[] = {weft_before_reshapes(part)->id, part->type.dims[0], bytes};
+  weft_ir_value_t *made = weft_table_get(rewrite->state, key, sizeof key);
+  if (made) return made;
+  made = WEFT_BUILD_WITH(rewrite->graph, interleave, WEFT_ATTRIBUTES(WEFT_INT("bytes", bytes)),
+                         weft_build_cast(rewrite->graph, part, weft_dtype_widened(part->type.dtype)));
+  if (made->constant) weft_table_put(rewrite->state, key, sizeof key, made);
+  return made;
 }
 
 // Makes the parts of a matrix as the target reads them, and gives `attributes` with those of its format added.
@@ -22,7 +35,7 @@ static const weft_attribute_t *take_parts(weft_rewrite_t *rewrite, const weft_ir
   for (uint32_t part = 0; part < WEFT_BLOCKS_PARTS; part++) {
     int64_t bytes = part ? WEFT_INTERLEAVED_BYTES : weft_packed_bytes(WEFT_INTERLEAVED_DEPTH, blocks.bits);
     out_parts[part] = weft_replacement_part(rewrite, matrix, part);
-    if (interleaves) out_parts[part] = interleaved(rewrite->graph, out_parts[part], bytes);
+    if (interleaves) out_parts[part] = interleaved(rewrite, out_parts[part], bytes);
   }
   return weft_attributes_merge(
       &rewrite->pool, attributes,
@@ -66,4 +79,4 @@ static bool blocks_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
          replace_by_rows(rewrite, node->inputs[0], node->inputs[1]);
 }
 
-const weft_pass_t weft_pass_keep_blocks = {.concerns = is_unpack, .rule = blocks_rule};
+const weft_pass_t weft_pass_keep_blocks = {.concerns = is_unpack, .analyze = blocks_analyze, .rule = blocks_rule};

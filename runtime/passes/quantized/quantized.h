@@ -13,6 +13,9 @@ extern const weft_pass_t weft_pass_sign_bytes;
 // Turns the float ops whose factors are both dequantised bytes into integer products. It follows the epilogues.
 extern const weft_pass_t weft_pass_fuse_integers;
 
+// Has the float products that are left read their dequantised weights as matrices in blocks.
+extern const weft_pass_t weft_pass_adopt_blocks;
+
 // Expands the quantised ops that no pattern has taken.
 extern const weft_pass_t weft_pass_spell_quantized;
 

@@ -80,11 +80,14 @@ bool weft_weights_may_join(const weft_ir_value_t *a, const weft_ir_value_t *b) {
   return is_in_blocks == weft_match_blocks(b, &forms[1]) && (!is_in_blocks || forms_agree(forms[0], forms[1]));
 }
 
-// However a model reshapes a part, the plans see it one way. So a table that is also a product's weight is held once.
+const weft_ir_value_t *weft_before_reshapes(const weft_ir_value_t *value) {
+  while (value->producer && value->producer->op == &weft_op_reshape) value = value->producer->inputs[0];
+  return value;
+}
+
+// However a model reshapes a part, every plan sees it one way, and so they share what is made of it.
 static weft_ir_value_t *given_part(weft_rewrite_t *rewrite, const weft_ir_value_t *part) {
-  const weft_ir_value_t *source = part;
-  while (source->producer && source->producer->op == &weft_op_reshape) source = source->producer->inputs[0];
-  return weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, source), &part->type);
+  return weft_build_reshape(rewrite->graph, weft_replacement_of(rewrite, weft_before_reshapes(part)), &part->type);
 }
 
 static weft_ir_value_t *joined_part(weft_rewrite_t *rewrite, const weft_ir_node_t *concat, uint32_t part,

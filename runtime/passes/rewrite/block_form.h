@@ -17,3 +17,6 @@ bool weft_weights_may_join(const weft_ir_value_t *a, const weft_ir_value_t *b);
 
 // A part of a value that matches, with the value's other axes and then the part's own. NULL if it is left out.
 weft_ir_value_t *weft_replacement_part(weft_rewrite_t *rewrite, const weft_ir_value_t *value, uint32_t part);
+
+// What `value` reshapes, through any number of reshapes, or else `value`.
+const weft_ir_value_t *weft_before_reshapes(const weft_ir_value_t *value);

@@ -87,7 +87,15 @@ TEST(spare_weights, are_held_once_for_all_plans_and_launches_allocate_nothing) {
   EXPECT_EQ(held_bytes, 0);
 }
 
-// Siblings, and a table that is also the last product's weight.
+static weft_value_t dequantized_weight(weft_graph_t *graph, int64_t width) {
+  weft_tensor_t integers = {WEFT_TYPE(WEFT_I4, width, 2 * width), malloc(width * width)};
+  for (int64_t i = 0; i < width * width; i++) ((uint8_t *)integers.data)[i] = (uint8_t)(i % 251);
+  weft_value_t value = weft_graph_weight(graph, "integers", &integers);
+  free(integers.data);
+  return TEST_NODE(graph, "dequantize", NULL, value, test_number(graph, 0.5));
+}
+
+// Siblings, a table that is also a product's weight, and a dequantised weight. Each takes about width * width bytes.
 static weft_graph_t *quantized_model(const weft_context_t *context, int64_t width) {
   weft_graph_t *graph;
   weft_graph_t *quantized = NULL;
@@ -97,7 +105,8 @@ static weft_graph_t *quantized_model(const weft_context_t *context, int64_t widt
   weft_value_t x = TEST_NODE(graph, "gather", NULL, table, ids);
   weft_value_t query = weft_linear(graph, x, weight(graph, "query", F32(width, width), 0), WEFT_NONE);
   weft_value_t key = weft_matmul(graph, x, weight(graph, "key", F32(width, width), 0));
-  test_output(graph, weft_linear(graph, weft_sub(graph, query, key), table, WEFT_NONE));
+  x = weft_linear(graph, weft_sub(graph, query, key), table, WEFT_NONE);
+  test_output(graph, weft_matmul(graph, x, dequantized_weight(graph, width)));
   EXPECT_OK(weft_graph_quantize(graph, NULL, &quantized, NULL));
   weft_graph_destroy(graph);
   return quantized;
@@ -113,7 +122,7 @@ TEST(spare_weights, in_blocks_are_held_once_and_come_back_whole) {
   weft_graph_destroy(graph);
   for (int64_t rows = 1; rows < 10; rows += 8) {
     run(session, rows);
-    EXPECT_THAT(held_bytes < 3 * WIDE * WIDE * 13 / 10, "%zu bytes are held", held_bytes);
+    EXPECT_THAT(held_bytes < 4 * WIDE * WIDE * 6 / 5, "%zu bytes are held", held_bytes);
   }
   graph = quantized_model(NULL, WIDE);
   EXPECT(weft_graph_equal(weft_engine_graph(weft_session_engine(session)), graph));

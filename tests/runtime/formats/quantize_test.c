@@ -133,7 +133,7 @@ static size_t constant_bytes(const weft_graph_t *graph, const weft_engine_option
 
 TEST(quantize, no_plan_holds_an_unpacked_weight) {
   weft_graph_t *graph = quantized(language_model(), 4, 6);
-  size_t weights = (size_t)(5 * WIDTH + 2 * WORDS) * WIDTH;
+  size_t weights = (size_t)(5 * WIDTH + WORDS) * WIDTH;
   for (int64_t tokens = 1; tokens < 20; tokens += 11) {
     EXPECT(constant_bytes(graph, ON_CPU, tokens) < weights * 3 / 4);
     EXPECT(constant_bytes(graph, TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE), tokens) < weights * 3 / 4);

@@ -43,22 +43,45 @@ static weft_status_t matmul_nbits(weft_onnx_call_t *call) {
   return WEFT_OK;
 }
 
+enum { TABLE, TABLE_INDICES, TABLE_SCALES, TABLE_ZEROS };
+
+// A table of a coded type is as DequantizeLinear takes it, once its scales are broadcast.
+static weft_value_t dequantized_table(weft_onnx_call_t *call, weft_type_t table, int32_t axis, int64_t block_size) {
+  if (!block_size) block_size = WEFT_MAX(table.dims[axis], 1);
+  if (block_size > 0 && table.dims[axis]) table.dims[axis] = (table.dims[axis] - 1) / block_size + 1;
+  weft_value_t inputs[] = {weft_onnx_input(call, TABLE), weft_onnx_input(call, TABLE_SCALES),
+                           weft_onnx_input(call, TABLE_ZEROS)};
+  weft_type_t scales = weft_value_type(call->graph, inputs[1]);
+  if (!weft_shapes_equal(&scales, &table))
+    inputs[1] = WEFT_ONNX_APPLY(call, "expand", inputs[1], weft_integers(call->graph, table.dims, table.rank));
+  weft_graph_name_next(call->graph, weft_onnx_node_name(call->node));
+  return weft_edit_apply(call->graph, "dequantize",
+                         WEFT_ATTRIBUTES(WEFT_INT("axis", axis), WEFT_INT("block_size", block_size)), inputs,
+                         WEFT_COUNT(inputs));
+}
+
+// Bytes are packed along their last axis, as those of MatMulNBits are.
+static weft_value_t unpacked_table(weft_onnx_call_t *call, weft_type_t table, weft_blocks_t blocks) {
+  int32_t last = table.rank - 1;
+  blocks.rows = weft_shape_product(&table, 0, last);
+  blocks.depth = table.dims[last] = table.dims[last] * 8 / WEFT_MAX(blocks.bits, 1);
+  return reshaped(call, unpacked(call, (size_t[]){TABLE, TABLE_SCALES, TABLE_ZEROS}, &blocks), table.dims, table.rank);
+}
+
 static weft_status_t gather_block_quantized(weft_onnx_call_t *call) {
-  enum { CODES, INDICES, SCALES, ZEROS };
-  weft_type_t table = weft_value_type(call->graph, weft_onnx_input(call, CODES));
+  weft_type_t table = weft_value_type(call->graph, weft_onnx_input(call, TABLE));
   WEFT_REQUIRE(weft_type_is_static(&table), WEFT_ERROR_UNSUPPORTED, "the shape of its data must be fixed");
-  int32_t gathered = 0;
-  int32_t quantized = 0;
-  WEFT_TRY(weft_axis_resolve(weft_onnx_integer(call, "gather_axis", 0), table.rank, &gathered));
-  WEFT_TRY(weft_axis_resolve(weft_onnx_integer(call, "quantize_axis", 1), table.rank, &quantized));
-  weft_blocks_t blocks = {.rows = weft_shape_product(&table, 0, table.rank - 1),
-                          .bits = weft_onnx_integer(call, "bits", 4),
+  int32_t axis = 0;
+  WEFT_TRY(weft_axis_resolve(weft_onnx_integer(call, "quantize_axis", 1), table.rank, &axis));
+  weft_blocks_t blocks = {.bits = weft_onnx_integer(call, "bits", 4),
                           .block_size = weft_onnx_integer(call, "block_size", 128)};
-  WEFT_REQUIRE(quantized == table.rank - 1, WEFT_ERROR_UNSUPPORTED, "u8 data must be quantised along its last axis");
-  blocks.depth = table.dims[quantized] = table.dims[quantized] * 8 / WEFT_MAX(blocks.bits, 1);
-  weft_value_t data = reshaped(call, unpacked(call, (size_t[]){CODES, SCALES, ZEROS}, &blocks), table.dims, table.rank);
-  call->outputs[0] = weft_onnx_apply(call, "gather", &WEFT_INT("axis", gathered),
-                                     (weft_value_t[]){data, weft_onnx_input(call, INDICES)}, 2);
+  bool is_bytes = table.dtype == WEFT_U8;
+  WEFT_REQUIRE(!is_bytes || axis == table.rank - 1, WEFT_ERROR_UNSUPPORTED,
+               "u8 data must be quantised along its last axis");
+  weft_value_t data =
+      is_bytes ? unpacked_table(call, table, blocks) : dequantized_table(call, table, axis, blocks.block_size);
+  call->outputs[0] = weft_onnx_apply(call, "gather", &WEFT_INT("axis", weft_onnx_integer(call, "gather_axis", 0)),
+                                     (weft_value_t[]){data, weft_onnx_input(call, TABLE_INDICES)}, 2);
   return WEFT_OK;
 }
 
