@@ -35,6 +35,7 @@ static const op_case_t cases[] = {
   {QUANTIZED("abs(conv(" ACTIVATION(1,4,6,6) ", " WEIGHTS(20,4,1,1) ", strides=[2,2]))", "u8[]{0}"), "u8[1,20,3,3]"},
   {"conv(dequantize(" QUANTIZED("relu(conv(" ACTIVATION(1,3,7,7) ", " WEIGHTS(16,3,3,3) "))", "T[]{5}") ", literal f32[]{0.25}, literal T[]{5}), " WEIGHTS(4,16,3,3) ", pads=[1,1,1,1])", "f32[1,4,5,5]", "u8 i8"},
   {"conv(" ACTIVATION(1,4,6,6) ", " WEIGHTS(4,1,3,3) ", group=4)", "f32[1,4,4,4]"},
+  {"max_pool(quantize(f32[1,1,4]{-3 -1 -2 -200}, f32[]{1}, to=i8), kernel_shape=[2], pads=[0,1])", "i8[1,1,4]{-1 -1 -2 -128}"},
 
   {"integer_matmul(i32[2,2], i8[2,2])", .error = "takes i8 or u8, not i32[2,2]"},
   {"integer_matmul(u8[2,3], i8[3,2], i8[])", .error = "the zero point of u8[2,3] is i8[]"},

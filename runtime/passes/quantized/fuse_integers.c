@@ -10,7 +10,8 @@
 // A longer sum could overflow where the model's floats do not. Rows of patches are padded to a whole load.
 enum { MOST_DEPTH = 1 << 15, PATCH_MULTIPLE = 16 };
 
-#define WINDOW "group:int kernel_shape:ints strides:ints pads:ints dilations:ints auto_pad:string"
+#define NOT_OF_EPILOGUE \
+  "to:int output_scale:float group:int kernel_shape:ints strides:ints pads:ints dilations:ints auto_pad:string"
 
 typedef struct factor {
   const weft_ir_value_t *bytes, *zero, *scale;
@@ -173,7 +174,8 @@ static weft_ir_value_t *build_product(weft_rewrite_t *rewrite, const pattern_t *
   if (pattern->is_conv) unfold_conv(rewrite, core, inputs);
   if (is_all(inputs[WEFT_INTEGER_A_ZERO], 0)) inputs[WEFT_INTEGER_A_ZERO] = NULL;
   if (byte == WEFT_I8) prepare_for_library(graph, inputs, columns);
-  const weft_attribute_t *attributes = weft_attributes_without(&rewrite->pool, core->attributes, WINDOW " to:int");
+  const weft_attribute_t *attributes =
+      pattern->b.scale ? weft_attributes_without(&rewrite->pool, core->attributes, NOT_OF_EPILOGUE) : NULL;
   if (requantizing) attributes = weft_attributes_merge(&rewrite->pool, attributes, requantizing);
   weft_ir_value_t *y = weft_build(graph, &weft_op_integer_product, attributes, inputs, WEFT_INTEGER_INPUTS);
   return pattern->is_conv ? reordered(graph, y, false) : y;

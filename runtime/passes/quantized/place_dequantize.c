@@ -36,12 +36,17 @@ static weft_ir_value_t *gathered_first(weft_rewrite_t *rewrite, const weft_ir_no
                          weft_input(table, WEFT_CODED_ZERO), rows);
 }
 
+// A scale or a zero point as a vector. A scalar stays one.
+static weft_ir_value_t *listed(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
+  return value && !value->type.rank ? weft_replacement_of(rewrite, value) : weft_replacement_as_vector(rewrite, value);
+}
+
 // One factor of an integer op, dequantised. A scale that is a vector lies along `axis`.
 static weft_ir_value_t *dequantized_factor(weft_rewrite_t *rewrite, const weft_ir_node_t *sums, uint32_t factor,
                                            const weft_ir_value_t *scale, int64_t axis) {
   weft_graph_t *graph = rewrite->graph;
-  weft_ir_value_t *zero = weft_replacement_as_vector(rewrite, weft_input(sums, 2 + factor));
-  weft_ir_value_t *scales = scale ? weft_replacement_as_vector(rewrite, scale) : weft_build_scalar(graph, WEFT_F32, 1);
+  weft_ir_value_t *zero = listed(rewrite, weft_input(sums, 2 + factor));
+  weft_ir_value_t *scales = scale ? listed(rewrite, scale) : weft_build_scalar(graph, WEFT_F32, 1);
   const weft_type_t *shape = is_single(zero) ? &scales->type : &zero->type;
   return WEFT_BUILD_WITH(graph, dequantize, WEFT_ATTRIBUTES(WEFT_INT("axis", axis)),
                          weft_replacement_of(rewrite, sums->inputs[factor]), weft_build_broadcast(graph, scales, shape),

@@ -76,6 +76,16 @@ static bool dequantize_original(weft_rewrite_t *rewrite, const weft_ir_node_t *n
   return true;
 }
 
+// The CPU, which is what multiplies unsigned bytes, pools only floats quickly.
+static bool pool_floats(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
+  weft_dtype_t own = weft_output_type(node)->dtype;
+  if (!weft_dtype_is_byte_integer(own) || weft_multiplied_byte(rewrite->target) == WEFT_I8) return false;
+  weft_ir_value_t *x = weft_build_cast(rewrite->graph, weft_replacement_of(rewrite, node->inputs[0]), WEFT_F32);
+  return weft_replace(
+      rewrite, node->outputs[0],
+      weft_build_cast(rewrite->graph, WEFT_BUILD_WITH(rewrite->graph, max_pool, node->attributes, x), own));
+}
+
 static bool is_concerned(const weft_ir_node_t *node) {
   return node->op == &weft_op_quantize || node->op == &weft_op_dynamic_quantize;
 }
@@ -85,6 +95,7 @@ static bool sign_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   const weft_ir_value_t *scale = node->op->traits & WEFT_OP_QUANTIZED ? weft_input(node, WEFT_CODED_SCALE) : NULL;
   if (weft_node_is_pinned(node) || (scale && weft_type_count(&scale->type) != 1)) return false;
   weft_dtype_t wanted = weft_multiplied_byte(rewrite->target);
+  if (node->op == &weft_op_max_pool) return pool_floats(rewrite, node);
   if (node->op == &weft_op_dequantize) return dequantize_original(rewrite, node, wanted);
   return is_concerned(node) && requantize(rewrite, node, wanted);
 }
