@@ -13,6 +13,7 @@ typedef struct decoder {
   float values[UINT8_MAX + 1];  // By code, for a coded type.
 } decoder_t;
 
+// NOLINTBEGIN(bugprone-branch-clone): the linter does not look inside a vectorised loop.
 static void read_codes(const decoder_t *self, const void *data, int64_t first, int64_t count, float *to) {
   if (self->dtype == WEFT_I8) {
     WEFT_VECTORIZE for (int64_t i = 0; i < count; i++) to[i] = ((const int8_t *)data)[first + i];
@@ -45,6 +46,8 @@ static void decode_task(const void *parameters, weft_task_t *task) {
     }
   }
 }
+
+// NOLINTEND(bugprone-branch-clone)
 
 static void decode_plan(weft_jobs_t *jobs) {
   const weft_ir_node_t *node = jobs->node;

@@ -31,7 +31,7 @@ WEFT_CODE_FUNCTION int weft_code_at(int bits, const void *data, long long index)
 }
 
 WEFT_CODE_FUNCTION float weft_code_value(weft_code_format_t format, int code) {
-  int sign = 1 << (format.bits - 1);
+  int sign = (1 << format.bits) / 2;
   if (format.kind == WEFT_CODE_UNSIGNED) return (float)code;
   if (format.kind == WEFT_CODE_SIGNED) return (float)((code ^ sign) - sign);
   float infinity = ldexpf(1, 128);
@@ -61,7 +61,7 @@ WEFT_CODE_FUNCTION int weft_power_code(weft_code_format_t format, float size, bo
 
 // An integer type truncates and wraps. A float past the range saturates if asked to, or if it has no other choice.
 WEFT_CODE_FUNCTION int weft_code_of(weft_code_format_t format, float value, bool saturates, int rounding) {
-  int sign = 1 << (format.bits - 1);
+  int sign = (1 << format.bits) / 2;
   float size = fabsf(value);
   if (format.kind <= WEFT_CODE_SIGNED) return size < 0x1p31F ? (int)value & (2 * sign - 1) : 0;
   if (format.kind == WEFT_CODE_POWER) return weft_power_code(format, size, saturates, rounding);

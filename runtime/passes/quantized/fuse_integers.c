@@ -70,7 +70,7 @@ static weft_ir_value_t *reordered(weft_graph_t *graph, weft_ir_value_t *x, bool 
   if (!x) return NULL;
   weft_order_t order = weft_order_channels_last(x->type.rank);
   int64_t axes[WEFT_MAX_RANK];
-  for (int8_t i = 0; i < x->type.rank; i++)
+  for (int32_t i = 0; i < x->type.rank; i++)
     axes[puts_channels_last ? i : order.axes[i]] = puts_channels_last ? order.axes[i] : i;
   return WEFT_BUILD_WITH(graph, transpose, WEFT_ATTRIBUTES(WEFT_INTS("perm", axes, x->type.rank)), x);
 }
