@@ -127,6 +127,8 @@ static weft_status_t masked_scatter_infer(const weft_ir_node_t *node) {
   const weft_type_t *data = &node->inputs[DATA]->type;
   WEFT_EXPECT(weft_shape_fits(&node->inputs[MASK]->type, data), "the mask %s does not broadcast to the data %s",
               WEFT_SHOW_INPUT(node, MASK), WEFT_SHOW_INPUT(node, DATA));
+  WEFT_EXPECT(weft_attribute_int(node->attributes, "broadcasts", 1) || weft_shape_fits(data, &node->inputs[MASK]->type),
+              "the mask %s is smaller than the data %s", WEFT_SHOW_INPUT(node, MASK), WEFT_SHOW_INPUT(node, DATA));
   WEFT_EXPECT(node->inputs[SOURCE]->type.dtype == data->dtype, "element types differ: %s and %s",
               WEFT_SHOW_INPUT(node, DATA), WEFT_SHOW_INPUT(node, SOURCE));
   *weft_output_type(node) = *data;
@@ -158,12 +160,12 @@ static weft_status_t masked_scatter_expand(weft_graph_t *graph, const weft_ir_no
 }
 
 // masked_scatter(data, mask, source): where the mask is true, the next element of the source, in row-major order. With
-// "whole_source", the mask first picks from the source too.
+// "whole_source", the mask first picks from the source too. With "broadcasts" 0, it must have the data's shape.
 const weft_op_def_t weft_op_masked_scatter = {
     .name = "masked_scatter",
     .traits = WEFT_OP_COMPOSITE,
     .required_inputs = 3,
-    .attributes = "whole_source:int",
+    .attributes = "whole_source:int broadcasts:int",
     .infer = masked_scatter_infer,
     .expand = masked_scatter_expand,
 };

@@ -122,6 +122,12 @@ def expect_match(weft, model, original, inputs):
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
 
 
+def plan(weft, model, x):
+    np.save(weft.folder / "x.npy", x)
+    command = [weft.program, "inspect", model, "--plan", "--json", "--input", weft.folder / "x.npy"]
+    return json.loads(subprocess.check_output(command))
+
+
 @pytest.mark.parametrize(("function", "stages"), CASES)
 def test_outputs_and_cuts(weft_at, tmp_path, function, stages):
     weft, model, saved = weft_at("model"), tmp_path / "model.onnx", tmp_path / "model.weft"
@@ -130,11 +136,22 @@ def test_outputs_and_cuts(weft_at, tmp_path, function, stages):
     weft.convert(model, {}, saved)
     for path, given in (model, x), (saved, -x[:4]), (model, -abs(x) - 1):
         expect_match(weft, path, model, {"x": given})
-    np.save(tmp_path / "x.npy", x)
-    command = [weft.program, "inspect", model, "--plan", "--json", "--input", tmp_path / "x.npy"]
-    earlier = json.loads(subprocess.check_output(command)).get("earlier_stages", [])
+    earlier = plan(weft, model, x).get("earlier_stages", [])
     assert all(stage["cut"] for stage in earlier)
     assert len(earlier) + 1 == stages if stages else earlier
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_masked_assignment_is_one_kernel(weft_at, tmp_path, dynamo):
+    weft, model = weft_at("model"), tmp_path / "model.onnx"
+    x = np.random.default_rng(0).standard_normal((6, 5), np.float32)
+    torch.onnx.export(
+        Function(assign).eval(), (torch.from_numpy(x),), model, input_names=["x"], dynamo=dynamo
+    )
+    expect_match(weft, model, model, {"x": x})
+    report = plan(weft, model, x)
+    assert report["steps"] == 1
+    assert "earlier_stages" not in report
 
 
 def test_a_run_in_stages_is_recorded_and_verified(program, tmp_path):

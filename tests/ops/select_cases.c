@@ -28,6 +28,7 @@ static const op_case_t cases[] = {
   {"non_max_suppression(f32[1,0,4], f32[1,2,0], [3], outputs=2)", "i64[0,3] i64[1]{0}"},
 
   {"true_positions(f32[2])", .error = "not bool"},
+  {"masked_scatter(f32[2], bool[1], f32[3], broadcasts=0)", .error = "is smaller than the data"},
   {"masked_scatter(f32[2], bool[3], f32[3])", .error = "does not broadcast"},
   {"non_max_suppression(f32[1,3,4], f32[1,1,2])", .error = "are not [batch, boxes, 4] and [batch, classes, boxes]"},
 };

@@ -94,7 +94,8 @@ static weft_status_t unique(weft_onnx_call_t *call) {
 //     places = Transpose(NonZero(mask))
 //     ScatterND(data, places, Slice(Reshape(source, [-1]), [0], Unsqueeze(Gather(Shape(places), 0)), [0]))
 //
-// which is a masked_scatter, and needs no count. Nor does a source `f(x[mask])` of element-wise work, which is
+// or, from torch.export, with the updates Reshape(Expand(source, ReduceSum(Cast(Reshape(mask, [-1])))), [-1]).
+// That is a masked_scatter, and needs no count. Nor does a source `f(x[mask])` of element-wise work, which is
 // `f(x)[mask]`.
 
 static const weft_ir_node_t *made_by(const weft_ir_value_t *value, const weft_op_def_t *op) {
@@ -116,18 +117,31 @@ static const weft_ir_node_t *match_places(const weft_ir_value_t *places) {
   return found && found->output_count == 2 && slice->inputs[2] == found->outputs[1] ? found : NULL;
 }
 
+// What is reshaped to one axis, or NULL.
+static const weft_ir_value_t *match_flattened(const weft_ir_value_t *value) {
+  const weft_ir_node_t *reshape = made_by(value, &weft_op_reshape);
+  return reshape && is_number(reshape->inputs[1], -1) ? reshape->inputs[0] : NULL;
+}
+
 // The source behind updates that are cut to the number of `places`, or NULL.
 static const weft_ir_value_t *match_source(const weft_ir_value_t *updates, const weft_ir_value_t *places) {
   const weft_ir_node_t *slice = made_by(updates, &weft_op_slice);
   if (!slice || !is_number(slice->inputs[1], 0) || (weft_input(slice, 3) && !is_number(slice->inputs[3], 0)) ||
       (weft_input(slice, 4) && !is_number(slice->inputs[4], 1)))
     return NULL;
-  const weft_ir_node_t *flatten = made_by(slice->inputs[0], &weft_op_reshape);
   const weft_ir_node_t *end = made_by(slice->inputs[2], &weft_op_unsqueeze);
   const weft_ir_node_t *size = end ? made_by(end->inputs[0], &weft_op_gather) : NULL;
   const weft_ir_node_t *shape = size && is_number(size->inputs[1], 0) ? made_by(size->inputs[0], &weft_op_shape) : NULL;
   bool fits = shape && shape->inputs[0] == places && !weft_attributes_count(shape->attributes);
-  return fits && flatten && is_number(flatten->inputs[1], -1) ? flatten->inputs[0] : NULL;
+  return fits ? match_flattened(slice->inputs[0]) : NULL;
+}
+
+// The source behind updates that are broadcast to the sum of `mask`, or NULL.
+static const weft_ir_value_t *match_expanded_source(const weft_ir_value_t *updates, const weft_ir_value_t *mask) {
+  const weft_ir_node_t *expand = made_by(match_flattened(updates), &weft_op_expand);
+  const weft_ir_node_t *sum = expand ? made_by(expand->inputs[1], &weft_op_reduce_sum) : NULL;
+  const weft_ir_node_t *cast = sum ? made_by(sum->inputs[0], &weft_op_cast) : NULL;
+  return cast && are_alike(match_flattened(cast->inputs[0]), mask, 0) ? expand->inputs[0] : NULL;
 }
 
 typedef struct lifting {
@@ -180,28 +194,42 @@ static weft_value_t lift_value(lifting_t *self, const weft_ir_value_t *value, in
   return whole;
 }
 
-static weft_status_t scatter_nd(weft_onnx_call_t *call) {
-  const weft_ir_value_t *places = weft_graph_value(call->graph, weft_onnx_input(call, 1));
-  const weft_ir_node_t *picked = call->inputs.count == 3 ? match_places(places) : NULL;
-  const weft_ir_value_t *source =
-      picked ? match_source(weft_graph_value(call->graph, weft_onnx_input(call, 2)), places) : NULL;
-  if (!source || strcmp(weft_onnx_string(call, "reduction", "none"), "none") != 0) return weft_onnx_forward(call);
-  // ScatterND would take a smaller mask as a corner of the data.
-  const weft_ir_node_t *expand = made_by(picked->inputs[0], &weft_op_expand);
-  const weft_ir_node_t *shape = expand ? made_by(expand->inputs[1], &weft_op_shape) : NULL;
-  weft_value_t data = weft_onnx_input(call, 0);
-  if (!shape || shape->inputs[0]->id != data || weft_attributes_count(shape->attributes))
-    return weft_onnx_forward(call);
+// WEFT_NONE unless the source is element-wise work on what `mask` picks.
+static weft_value_t lift_source(weft_onnx_call_t *call, const weft_ir_value_t *source, const weft_ir_value_t *mask) {
   weft_pool_t *pool = &call->reader->pool;
   lifting_t look = {call, .seen.pool = pool};
-  bool is_whole = lift_value(&look, source, 0) && are_alike(look.mask, expand->inputs[0], 0);
-  weft_value_t rows =
-      is_whole ? lift_value(&(lifting_t){call, .builds = true, .seen.pool = pool}, source, 0) : source->id;
+  if (!lift_value(&look, source, 0) || !are_alike(look.mask, mask, 0)) return WEFT_NONE;
+  return lift_value(&(lifting_t){call, .builds = true, .seen.pool = pool}, source, 0);
+}
+
+// The mask that is broadcast to the shape of `data`, or NULL.
+static const weft_ir_value_t *match_broadcast(const weft_ir_value_t *mask, weft_value_t data) {
+  const weft_ir_node_t *expand = made_by(mask, &weft_op_expand);
+  const weft_ir_node_t *shape = expand ? made_by(expand->inputs[1], &weft_op_shape) : NULL;
+  return shape && shape->inputs[0]->id == data && !weft_attributes_count(shape->attributes) ? expand->inputs[0] : NULL;
+}
+
+static weft_status_t scatter_nd(weft_onnx_call_t *call) {
+  weft_value_t data = weft_onnx_input(call, 0);
+  const weft_ir_value_t *places = weft_graph_value(call->graph, weft_onnx_input(call, 1));
+  const weft_ir_value_t *updates = weft_graph_value(call->graph, weft_onnx_input(call, 2));
+  const weft_ir_node_t *picked = call->inputs.count == 3 ? match_places(places) : NULL;
+  if (!picked || strcmp(weft_onnx_string(call, "reduction", "none"), "none") != 0) return weft_onnx_forward(call);
+  const weft_ir_value_t *mask = match_broadcast(picked->inputs[0], data);
+  const weft_ir_value_t *source = mask ? match_source(updates, places) : NULL;
+  bool is_traced = source;
+  if (!is_traced) source = match_expanded_source(updates, mask = picked->inputs[0]);
+  weft_value_t whole = source ? lift_source(call, source, mask) : WEFT_NONE;
+  // Any other source of the second form may be one number, to be repeated.
+  if (!is_traced && !whole) return weft_onnx_forward(call);
   weft_attribute_t to_bool = weft_onnx_integer_attribute("to", WEFT_BOOL);
-  weft_attribute_t whole = weft_onnx_integer_attribute("whole_source", is_whole);
-  weft_value_t mask = weft_onnx_apply(call, "cast", &to_bool, &expand->inputs[0]->id, 1);
-  call->outputs[0] = weft_onnx_apply(call, "masked_scatter", &whole, (weft_value_t[]){data, mask, rows}, 3);
-  return WEFT_OK;
+  weft_onnx_set_input(call, 1, weft_onnx_apply(call, "cast", &to_bool, &mask->id, 1));
+  weft_onnx_set_input(call, 2, whole ? whole : source->id);
+  call->op = "masked_scatter";
+  call->attributes.count = 0;
+  weft_onnx_set_attribute(call, weft_onnx_integer_attribute("whole_source", whole != WEFT_NONE));
+  weft_onnx_set_attribute(call, weft_onnx_integer_attribute("broadcasts", is_traced));
+  return weft_onnx_forward(call);
 }
 
 const weft_onnx_operator_t weft_onnx_selection_operators[] = {
