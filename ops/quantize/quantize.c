@@ -200,6 +200,7 @@ static weft_status_t dynamic_reference(const weft_ir_node_t *node, const weft_ar
 // With "to" as i8, each element and the zero point are 128 less.
 const weft_op_def_t weft_op_dynamic_quantize = {
     .name = "dynamic_quantize",
+    .traits = WEFT_OP_NO_GRADIENT,
     .required_inputs = 1,
     .extra_outputs = WEFT_DYNAMIC_OUTPUTS - 1,
     .attributes = "to:int",

@@ -60,7 +60,7 @@ TEST(graph_errors, cover_inputs_and_constants) {
   EXPECT_REFUSED(graph, weft_graph_weight(graph, "w", NULL), "weight \"w\": the tensor is NULL");
   EXPECT_REFUSED(graph, weft_graph_literal(graph, &(weft_tensor_t){F32(2), NULL}), "data is NULL");
   EXPECT_REFUSED(graph, weft_graph_literal(graph, &(weft_tensor_t){F32(-1), graph}), "open type f32[?]");
-  EXPECT_REFUSED(graph, weft_scalar(graph, (weft_dtype_t)14, 1), "14 is not an element type");
+  EXPECT_REFUSED(graph, weft_scalar(graph, (weft_dtype_t)99, 1), "99 is not an element type");
   weft_graph_destroy(graph);
 }
 
