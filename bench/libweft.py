@@ -49,16 +49,26 @@ class EngineOptions(Structure):
     )
 
 
+class CacheOptions(Structure):
+    _fields_ = (("struct_size", c_uint32), ("dtype", c_int32), ("capacity", c_int64), ("batch", c_int64))
+
+
 class Session:
     """Lasts as long as the process. It keeps nothing on disk between runs, as the peers keep nothing."""
 
-    def __init__(self, library: Path, model: Path, threads: int) -> None:
+    def __init__(self, library: Path, model: Path, threads: int, capacity: int = 0, batch: int = 1) -> None:
+        """With a capacity, the model is a decoder, whose cache is tied."""
         weft = self._weft = CDLL(str(library))
         weft.weft_last_error.restype = weft.weft_version.restype = c_char_p
         self.version: str = weft.weft_version().decode()
         options = EngineOptions(sizeof(EngineOptions), DEVICE_CPU, cache_directory=b"off", threads=threads)
         graph, engine, self._session = c_void_p(), c_void_p(), c_void_p()
         self._check(weft.weft_graph_load(bytes(model), None, byref(graph)))
+        if capacity:
+            loaded, graph = graph, c_void_p()
+            cache = CacheOptions(sizeof(CacheOptions), capacity=capacity, batch=batch)
+            self._check(weft.weft_graph_tie_kv_cache(loaded, byref(cache), byref(graph)))
+            weft.weft_graph_destroy(loaded)
         self._check(weft.weft_engine_create(graph, byref(options), byref(engine)))
         weft.weft_graph_destroy(graph)
         self._check(weft.weft_session_create(engine, byref(self._session)))
@@ -78,6 +88,9 @@ class Session:
             raise WeftError("the first output is not float32")
         shape = tensor.dims[: tensor.rank]
         return np.ndarray(shape, np.float32, string_at(tensor.data, 4 * math.prod(shape)))
+
+    def empty_cache(self) -> None:
+        self._check(self._weft.weft_session_reset_state(self._session, b"kv_cache.length"))
 
     def _check(self, status: int) -> None:
         if status != 0:

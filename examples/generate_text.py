@@ -1,45 +1,85 @@
 #!/usr/bin/env python3
-"""Continues a text with GPT-2 through the program generate_tokens, which takes one graph launch a token.
+"""Answers a question with SmolLM2 through the program generate_tokens, which takes one graph launch a token.
 
-Needs: pip install huggingface-hub tokenizers
+The first run exports the model with onnxruntime-genai's builder.
+
+Needs: pip install onnxruntime-genai onnx onnx-ir torch transformers
 """
 
 import argparse
 import subprocess
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
 
-REPOSITORY = "openai-community/gpt2"
-
-
-def load_tokenizer() -> Tokenizer:
-    return Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+END = "<|im_end|>"
 
 
-def generate(command: list[str], weights: str, prompt: list[int], count: int) -> list[int]:
-    """The `count` tokens that follow the prompt."""
-    result = subprocess.run(
-        [*command, weights, str(count), *map(str, prompt)], check=False, stdout=subprocess.PIPE
+def download() -> Path:
+    return Path(
+        snapshot_download(
+            REPOSITORY,
+            allow_patterns=["config.json", "generation_config.json", "tokenizer*.json", "model.safetensors"],
+        )
     )
-    if result.returncode != 0:
+
+
+def export(source: Path, precision: str, folder: Path) -> Path:
+    """The ONNX file of a Transformers checkpoint, which is built in `folder` unless it is there."""
+    # The builder writes this file after the model.
+    if not (folder / "genai_config.json").exists():
+        print(f"exporting the model to {folder}", file=sys.stderr)
+        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu", "-p", precision]
+        options = ["-i", str(source), "-o", str(folder), "-c", str(folder / "cache")]
+        result = subprocess.run(
+            [*builder, *options, "--extra_options", "hf_token=false"],
+            check=False,
+            capture_output=True,
+            text=True,
+        )
+        if result.returncode != 0:
+            sys.exit(result.stderr)
+    return folder / "model.onnx"
+
+
+def ask(tokenizer: Tokenizer, question: str) -> list[int]:
+    """The prompt, in the form of a chat on which the model was trained."""
+    return list(tokenizer.encode(f"<|im_start|>user\n{question}{END}\n<|im_start|>assistant\n").ids)
+
+
+def generate(command: list[str], model: Path, prompt: list[int], count: int) -> Iterator[int]:
+    """Up to `count` tokens that follow the prompt, each as soon as it is known."""
+    with subprocess.Popen(
+        [*command, str(model), str(count), *map(str, prompt)], stdout=subprocess.PIPE
+    ) as child:
+        yield from map(int, child.stdout or ())
+    if child.returncode != 0:
         sys.exit(1)  # The program has said why.
-    return [int(word) for word in result.stdout.split()]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("text", help="what to continue")
-    parser.add_argument("--tokens", type=int, default=20, help="how many to add (default: %(default)s)")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("question")
+    parser.add_argument("--tokens", type=int, default=200, help="the most to give (default: %(default)s)")
+    parser.add_argument("--precision", choices=["fp32", "int4"], default="fp32", help="default: %(default)s")
+    parser.add_argument("--models", type=Path, default="build/decoders", help="default: %(default)s")
     parser.add_argument("--program", default="build/examples/generate_tokens", help="default: %(default)s")
     arguments = parser.parse_args()
-    tokenizer = load_tokenizer()
-    prompt = tokenizer.encode(arguments.text).ids
-    if not prompt:
-        parser.error("the text is empty")
-    weights = hf_hub_download(REPOSITORY, "model.safetensors")
-    print(tokenizer.decode(prompt + generate([arguments.program], weights, prompt, arguments.tokens)))
+    source = download()
+    model = export(source, arguments.precision, arguments.models / f"smollm2_{arguments.precision}")
+    tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+    command = [arguments.program, "-e", str(tokenizer.token_to_id(END))]
+    stream = DecodeStream(skip_special_tokens=True)  # One character may take several tokens.
+    for token in generate(command, model, ask(tokenizer, arguments.question), arguments.tokens):
+        print(stream.step(tokenizer, token) or "", end="", flush=True)
+    print()
 
 
 if __name__ == "__main__":

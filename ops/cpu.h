@@ -34,6 +34,7 @@ WEFT_DECLARE_LOWERING(weft_recurrence_by_chains);
 WEFT_DECLARE_LOWERING(weft_reduce_by_strips);
 WEFT_DECLARE_LOWERING(weft_resample_by_rows);
 WEFT_DECLARE_LOWERING(weft_roi_align_by_channels);
+WEFT_DECLARE_LOWERING(weft_rotate_by_runs);
 WEFT_DECLARE_LOWERING(weft_scan_by_lines);
 WEFT_DECLARE_LOWERING(weft_scatter_by_rows);
 WEFT_DECLARE_LOWERING(weft_softmax_by_rows);
@@ -47,6 +48,7 @@ WEFT_DECLARE_ACCEPTS(weft_softmax_cpu_accepts);
 WEFT_DECLARE_TEST(weft_attention_cpu_decomposes);
 WEFT_DECLARE_TEST(weft_block_product_cpu_decomposes);
 WEFT_DECLARE_TEST(weft_conv_is_depthwise);
+WEFT_DECLARE_TEST(weft_rotate_cpu_decomposes);
 
 WEFT_DECLARE_PACK(weft_conv_cpu_pack);
 WEFT_DECLARE_PACK(weft_product_cpu_pack);

@@ -66,7 +66,7 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_decode, .lowerings = {&weft_decode_by_runs, &reference}, .layout = WEFT_WHOLE_OPERANDS},
     {&weft_op_encode, .lowerings = {&weft_encode_by_parts, &reference}, .layout = WEFT_WHOLE_OPERANDS},
     {&weft_op_dynamic_quantize, .lowerings = {&weft_dynamic_quantize_by_parts}, .layout = WEFT_WHOLE_OPERANDS},
-    {&weft_op_rotate, .lowerings = {&reference}, .decomposes = always},
+    {&weft_op_rotate, ON_FLOATS(&weft_rotate_by_runs), .decomposes = weft_rotate_cpu_decomposes},
     {&weft_op_norm, ON_FLOATS(&weft_norm_by_rows), .decomposes = weft_norm_cpu_decomposes},
     {&weft_op_softmax, ON_FLOATS(&weft_softmax_by_rows), .layout = {weft_order_row_major, weft_softmax_cpu_accepts}},
     {&weft_op_log_softmax, .lowerings = {&reference}, .decomposes = always},

@@ -27,7 +27,7 @@ def stack(base: str, parent: str, folders: str) -> None:
         base = layer
 
 
-PASS_FOLDERS = ("simplify", "fuse", "lower", "autodiff")
+PASS_FOLDERS = ("simplify", "fuse", "lower", "autodiff", "tie")
 
 stack(
     "include", "runtime", "base ir/tensor ir/graph ir/build ir/api ir/analysis backend passes/rewrite passes"

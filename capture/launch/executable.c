@@ -94,7 +94,8 @@ void weft_executable_clear(weft_gpu_executable_t *executable) {
 // Counts the steps off in the order that they were emitted, and fails at the last.
 static weft_status_t blame(const weft_plan_t *plan, uint32_t *steps_left) {
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
-    weft_status_t status = --*steps_left ? WEFT_OK : weft_fail(WEFT_ERROR_FAULT, "an index is out of range");
+    const char *fault = weft_attribute_string(step->node->attributes, "fault", "an index is out of range");
+    weft_status_t status = --*steps_left ? WEFT_OK : weft_fail(WEFT_ERROR_FAULT, "%s", fault);
     for (int i = 0; status == WEFT_OK && i < WEFT_MAX_REGIONS && step->regions[i]; i++)
       status = blame(step->regions[i], steps_left);
     WEFT_REQUIRE(status == WEFT_OK, status, "%s: %s", weft_node_label(step->node).text, weft_last_error());

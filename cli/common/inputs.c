@@ -203,6 +203,64 @@ static weft_type_t default_type(gathering_t *gathering, size_t input) {
   return type;
 }
 
+static void apply_default_dims(gathering_t *gathering) {
+  for (binding_t *binding = gathering->bindings; binding < gathering->bindings + gathering->binding_count; binding++) {
+    if (binding->size != NOT_GIVEN) continue;
+    weft_label_t key;
+    snprintf(key.text, sizeof key.text, WEFT_DEFAULT_DIM_PREFIX "%s",
+             weft_graph_symbol_name(gathering->graph, binding->symbol));
+    const char *text = weft_graph_metadata(gathering->graph, key.text);
+    int64_t size;
+    if (text && parse_number(text, 0, INT32_MAX, &size)) binding->size = size;
+  }
+}
+
+// The size of an axis of an input: as declared, given or bound. NOT_GIVEN if it is none of those.
+static int64_t size_so_far(const gathering_t *gathering, size_t input, int axis) {
+  const weft_type_t *given = &gathering->inputs->tensors[input].type;
+  int64_t dim = declared_type(gathering->graph, input).dims[axis];
+  if (given->dtype && axis < given->rank) return given->dims[axis];
+  return find_binding(gathering, dim) ? find_binding(gathering, dim)->size : dim;
+}
+
+// Gives a size to an axis that has none so far.
+static void settle_size(gathering_t *gathering, size_t input, int axis, int64_t size) {
+  binding_t *binding = find_binding(gathering, declared_type(gathering->graph, input).dims[axis]);
+  if (binding && binding->size == NOT_GIVEN) binding->size = size;
+}
+
+// The tokens of a decoder's own cache lie along axis 2. Those of an encoder's keys are another length.
+static bool is_past(const gathering_t *gathering, size_t input) {
+  const char *name = weft_graph_input_name(gathering->graph, input);
+  return strncmp(name, "past_key_values.", strlen("past_key_values.")) == 0 && !strstr(name, ".encoder.") &&
+         declared_type(gathering->graph, input).rank == 4;
+}
+
+// A decoder's mask covers its past and its new tokens. A past or new tokens that nothing sizes are 1.
+static void fit_decoder_lengths(gathering_t *gathering) {
+  const named_input_t *ids = input_named(gathering, "input_ids");
+  const named_input_t *mask = input_named(gathering, "attention_mask");
+  if (!ids) ids = input_named(gathering, "inputs_embeds");
+  size_t first = 0;
+  while (first < gathering->inputs->count && !is_past(gathering, first)) first++;
+  if (!ids || !mask || first == gathering->inputs->count || declared_type(gathering->graph, ids->index).rank < 2 ||
+      declared_type(gathering->graph, mask->index).rank != 2) {
+    return;
+  }
+  int64_t tokens = size_so_far(gathering, ids->index, 1);
+  int64_t past = size_so_far(gathering, first, 2);
+  int64_t total = size_so_far(gathering, mask->index, 1);
+  if (tokens < 0) tokens = past >= 0 && total > past ? total - past : 1;
+  if (past < 0) past = total >= tokens ? total - tokens : 1;
+  if (tokens > INT32_MAX || past > INT32_MAX) return;
+  if (total < 0) notice("attention_mask covers %" PRId64 " past and %" PRId64 " new tokens (see --dim)", past, tokens);
+  settle_size(gathering, ids->index, 1, tokens);
+  settle_size(gathering, mask->index, 1, past + tokens);
+  for (size_t input = first; input < gathering->inputs->count; input++) {
+    if (is_past(gathering, input)) settle_size(gathering, input, 2, past);
+  }
+}
+
 static bool generate_input(gathering_t *gathering, size_t input) {
   const char *name = weft_graph_input_name(gathering->graph, input);
   weft_tensor_t *tensor = &gathering->inputs->tensors[input];
@@ -217,6 +275,8 @@ static bool generate_input(gathering_t *gathering, size_t input) {
 
 static bool generate_the_rest(gathering_t *gathering, bool allowed, bool values_matter) {
   list_t missing = {0};
+  apply_default_dims(gathering);
+  if (allowed) fit_decoder_lengths(gathering);
   for (size_t input = 0; input < gathering->inputs->count; input++) {
     if (gathering->inputs->tensors[input].data) continue;
     append_to_list(&missing, weft_graph_input_name(gathering->graph, input));

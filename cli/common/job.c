@@ -67,6 +67,19 @@ static bool set_node_precision(weft_graph_t *graph, const assignment_t *given) {
   return is_found || fail("the model has no node \"%s\"; weft inspect lists them", given->name);
 }
 
+// The cache has the type in which attention reads it.
+static bool tie_kv_cache(job_t *job, const command_t *command) {
+  weft_kv_cache_options_t options = WEFT_KV_CACHE_OPTIONS_INIT;
+  options.capacity = command->kv_cache;
+  if (command->engine.precision == WEFT_PRECISION_FP16) options.dtype = WEFT_F16;
+  if (command->engine.precision == WEFT_PRECISION_BF16) options.dtype = WEFT_BF16;
+  weft_graph_t *tied;
+  if (!succeeded(weft_graph_tie_kv_cache(job->loaded, &options, &tied))) return false;
+  weft_graph_destroy(job->loaded);
+  job->graph = job->loaded = tied;
+  return true;
+}
+
 bool load_model(job_t *job, const command_t *command) {
   weft_load_options_t options = WEFT_LOAD_OPTIONS_INIT;
   options.context = command->context;
@@ -88,6 +101,7 @@ bool load_model(job_t *job, const command_t *command) {
   for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->loaded, command->weights[i]);
   for (size_t i = 0; loaded && i < command->precisions.count; i++)
     loaded = set_node_precision(job->loaded, &command->precisions.items[i]);
+  if (loaded && command->kv_cache) loaded = tie_kv_cache(job, command);
   return loaded && check_unset(job->graph, command);
 }
 

@@ -167,6 +167,10 @@ static bool parse_sessions(command_t *command, const char *text) {
   return parse_number(text, 1, MAX_SESSIONS, &command->sessions);
 }
 
+static bool parse_kv_cache(command_t *command, const char *text) {
+  return parse_number(text, 1, INT32_MAX, &command->kv_cache);
+}
+
 static bool parse_target(command_t *command, const char *text) {
   command->target = text;
   return *text != 0;
@@ -304,6 +308,7 @@ static const struct option_entry {
     {"tune", OPTIONS_CONVERT, "time the steps on the GPU, and save the results too", FLAG(tune)},
     {"quantize", OPTIONS_CONVERT, "store the weights of products and lookups as integers", "int8|int4", parse_quantize,
      0},
+    {"kv-cache", OPTIONS_MODEL, "keep a decoder's cache as state, with room for N tokens", "N", parse_kv_cache, 0},
     {"dim", OPTIONS_MODEL, "the size of a symbolic dimension; repeatable", "NAME=N", parse_dim, 0},
     {"shape", OPTIONS_MODEL, "the shape of a generated input; repeatable", "INPUT=2x128", parse_shape, 0},
     {"keep", OPTIONS_MODEL, "make this an output and cut what follows; repeatable", "VALUE", parse_keep, 0},

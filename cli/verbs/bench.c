@@ -18,11 +18,17 @@ static const limit_t default_warmup = {50, 1};
 static const limit_t default_timing = {1000, 3};
 static const limit_t device_timing = {200, 1};
 
+// Each launch of a decoder with a tied cache adds to it, so it is emptied whenever it has no room for another.
+typedef struct filling {
+  int64_t launches, most;  // `most` is 0 for any other model.
+} filling_t;
+
 typedef struct worker {
   weft_session_t *session;
   const weft_input_t *request;  // Where values decide shapes, each run must find those. Else NULL.
   size_t input_count;
   void **outputs;  // Host memory, with --transfers.
+  filling_t filling;
   pthread_t thread;
   limit_t limit;
   double *samples;  // Microseconds; NULL while warming up.
@@ -50,6 +56,27 @@ static double percentile(double *samples, size_t count, size_t percent) {
   return samples[(count * percent + 99) / 100 - 1];
 }
 
+static filling_t find_filling(const job_t *job) {
+  const char *text = weft_graph_metadata(job->graph, WEFT_KV_CAPACITY_KEY);
+  int64_t capacity;
+  if (!text || !parse_number(text, 1, INT32_MAX, &capacity)) return (filling_t){0};
+  int64_t tokens = 1;
+  for (size_t i = 0; i < job->inputs.count; i++) {
+    const char *name = weft_graph_input_name(job->graph, i);
+    if (find_word((const char *[]){"input_ids", "inputs_embeds", NULL}, name) >= 0 &&
+        job->inputs.tensors[i].type.dims[1])
+      tokens = job->inputs.tensors[i].type.dims[1];
+  }
+  return (filling_t){.most = capacity / tokens};
+}
+
+// Comes before each launch.
+static weft_status_t make_room(weft_session_t *session, filling_t *filling) {
+  if (!filling->most || filling->launches++ < filling->most) return WEFT_OK;
+  filling->launches = 1;
+  return weft_session_reset_state(session, WEFT_KV_LENGTH_STATE);
+}
+
 static weft_status_t run_once(const worker_t *worker) {
   if (worker->request) return weft_session_infer(worker->session, worker->request, worker->input_count);
   weft_status_t status = weft_session_launch(worker->session, NULL);
@@ -62,7 +89,7 @@ static void *work(void *argument) {
   double deadline = now + worker->limit.seconds;
   for (worker->done = 0; worker->done < worker->limit.count && now < deadline; worker->done++) {
     double start = now;
-    if (run_once(worker) != WEFT_OK) {
+    if (make_room(worker->session, &worker->filling) != WEFT_OK || run_once(worker) != WEFT_OK) {
       snprintf(worker->error, sizeof worker->error, "%s", weft_last_error());
       break;
     }
@@ -112,9 +139,11 @@ static bool time_on_device(const job_t *job, report_t *report) {
   double *samples = allocate(device_timing.count, sizeof *samples);
   double deadline = seconds_now() + device_timing.seconds;
   size_t done = 0;
+  filling_t filling = find_filling(job);
   bool timed;
   do {
-    timed = succeeded(weft_session_time(job->session, &samples[done++]));
+    timed = succeeded(make_room(job->session, &filling)) && succeeded(weft_session_time(job->session, &samples[done]));
+    done++;
   } while (timed && done < device_timing.count && seconds_now() < deadline);
   report->gpu_us = percentile(samples, done, 50);
   free(samples);
@@ -165,7 +194,8 @@ static bool measure(const job_t *job, const command_t *command, report_t *out_re
   size_t count = (size_t)command->sessions;
   worker_t *workers = allocate(count, sizeof *workers);
   weft_input_t *request = whole_request(job);
-  for (size_t i = 0; i < count; i++) workers[i] = (worker_t){.request = request, .input_count = job->inputs.count};
+  for (size_t i = 0; i < count; i++)
+    workers[i] = (worker_t){.request = request, .input_count = job->inputs.count, .filling = find_filling(job)};
   bool ready = true;
   for (size_t i = 0; ready && i < count; i++) ready = open_worker(job, command->transfers, &workers[i]);
   if (ready) progress("timing");

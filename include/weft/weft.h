@@ -8,6 +8,7 @@
 #include "weft/cid.h"
 #include "weft/context.h"
 #include "weft/custom.h"
+#include "weft/decoders.h"
 #include "weft/doctor.h"
 #include "weft/dot.h"
 #include "weft/engine.h"

@@ -11,12 +11,20 @@ weft_type_t weft_attention_scores(const weft_ir_node_t *node) {
   return type;
 }
 
+weft_layout_t weft_attention_mask_layout(const weft_ir_node_t *node, uint32_t input) {
+  weft_type_t scores = weft_attention_scores(node);
+  return weft_input(node, input) ? weft_layout_broadcast(weft_operand_layout(node, input), &scores)
+                                 : (weft_layout_t){0};
+}
+
 static weft_status_t attention_infer(const weft_ir_node_t *node) {
   const weft_type_t *query = &node->inputs[WEFT_ATTENTION_QUERY]->type;
   const weft_type_t *key = &node->inputs[WEFT_ATTENTION_KEY]->type;
   const weft_type_t *value = &node->inputs[WEFT_ATTENTION_VALUE]->type;
   WEFT_TRY(weft_expect_float(node, 0));
-  WEFT_TRY(weft_expect_same_dtype(node, 0));
+  weft_ir_node_t floats = *node;
+  floats.input_count = WEFT_MIN(node->input_count, WEFT_ATTENTION_ENDS);
+  WEFT_TRY(weft_expect_same_dtype(&floats, 0));
   bool fits = query->rank == 4 && key->rank == 4 && value->rank == 4;
   for (int32_t i = 0; fits && i < 4; i++) {
     bool is_grouped = i == 1 && key->dims[i] > 0 && query->dims[i] % key->dims[i] == 0;
@@ -29,6 +37,10 @@ static weft_status_t attention_infer(const weft_ir_node_t *node) {
   const weft_ir_value_t *mask = weft_input(node, WEFT_ATTENTION_MASK);
   WEFT_EXPECT(!mask || weft_shape_fits(&mask->type, &type), "the mask %s does not broadcast to the scores %s",
               WEFT_SHOW_INPUT(node, WEFT_ATTENTION_MASK), WEFT_SHOW(node->graph, &type));
+  const weft_ir_value_t *ends = weft_input(node, WEFT_ATTENTION_ENDS);
+  WEFT_EXPECT(!ends || (ends->type.dtype == WEFT_I32 &&
+                        weft_shape_fits(&ends->type, &WEFT_TYPE(WEFT_I32, type.dims[0], 1, type.dims[2], 1))),
+              "the ends are %s, not i32[B,1,S,1]", WEFT_SHOW_INPUT(node, WEFT_ATTENTION_ENDS));
   type.dims[3] = value->dims[3];
   *weft_output_type(node) = type;
   return WEFT_OK;
@@ -57,6 +69,23 @@ static weft_ir_value_t *hide_later_keys(weft_graph_t *graph, weft_ir_value_t *sc
   return WEFT_BUILD(graph, where, is_seen, scores, weft_build_scalar(graph, scores->type.dtype, -INFINITY));
 }
 
+static weft_ir_value_t *hide_keys_from(weft_graph_t *graph, weft_ir_value_t *scores, weft_ir_value_t *ends) {
+  weft_ir_value_t *keys = weft_build_cast(graph, weft_positions(graph, 0, scores->type.dims[3]), WEFT_I32);
+  return WEFT_BUILD(graph, where, WEFT_BUILD(graph, less, keys, ends), scores,
+                    weft_build_scalar(graph, scores->type.dtype, -INFINITY));
+}
+
+static weft_ir_value_t *weigh(weft_graph_t *graph, weft_ir_value_t *scores, weft_ir_value_t *sinks) {
+  if (!sinks) return WEFT_BUILD(graph, softmax, scores);
+  weft_type_t column = scores->type;
+  column.dims[3] = 1;
+  sinks = weft_build_reshape(graph, weft_build_cast(graph, sinks, column.dtype),
+                             &WEFT_TYPE(column.dtype, weft_type_count(&sinks->type), 1, 1));
+  weft_ir_value_t *parts[] = {scores, weft_build_broadcast(graph, sinks, &column)};
+  weft_ir_value_t *weights = WEFT_BUILD(graph, softmax, weft_build_concat(graph, parts, 2, 3));
+  return weft_build_slice(graph, weights, 3, 0, scores->type.dims[3]);
+}
+
 weft_ir_value_t *weft_attention_spell(weft_graph_t *graph, const weft_attention_formula_t *formula,
                                       weft_ir_value_t *const *inputs, weft_ir_value_t **out_stages) {
   weft_dtype_t factors = formula->multiplies_halves ? inputs[WEFT_ATTENTION_QUERY]->type.dtype : formula->dtype;
@@ -77,8 +106,9 @@ weft_ir_value_t *weft_attention_spell(weft_graph_t *graph, const weft_attention_
   out_stages[WEFT_SCORES_CAPPED] = x;
   if (operands[WEFT_ATTENTION_MASK]) x = WEFT_BUILD(graph, add, x, operands[WEFT_ATTENTION_MASK]);
   if (formula->is_causal) x = hide_later_keys(graph, x);
+  if (inputs[WEFT_ATTENTION_ENDS]) x = hide_keys_from(graph, x, inputs[WEFT_ATTENTION_ENDS]);
   out_stages[WEFT_SCORES_MASKED] = x;
-  x = WEFT_BUILD(graph, softmax, x);
+  x = weigh(graph, x, formula->sinks);
   if (formula->is_guarded)
     x = WEFT_BUILD(graph, where, WEFT_BUILD(graph, is_nan, x), weft_build_scalar(graph, formula->dtype, 0), x);
   out_stages[WEFT_SCORES_WEIGHTS] = x;
@@ -91,8 +121,8 @@ static weft_ir_value_t *spell_node(weft_graph_t *graph, const weft_ir_node_t *no
                                       .scale = weft_attention_scale(node),
                                       .is_causal = weft_attention_is_causal(node),
                                       .is_guarded = weft_attention_is_guarded(node)};
-  weft_ir_value_t *inputs[WEFT_ATTENTION_MASK + 1];
-  for (uint32_t i = 0; i <= WEFT_ATTENTION_MASK; i++) inputs[i] = weft_input(node, i);
+  weft_ir_value_t *inputs[WEFT_ATTENTION_INPUTS];
+  for (uint32_t i = 0; i < WEFT_ATTENTION_INPUTS; i++) inputs[i] = weft_input(node, i);
   weft_ir_value_t *stages[WEFT_SCORE_STAGES];
   weft_ir_value_t *y = weft_attention_spell(graph, &formula, inputs, stages);
   return weft_build_cast(graph, y, weft_output_type(node)->dtype);
@@ -120,7 +150,7 @@ const weft_op_def_t weft_op_attention = {
     .name = "attention",
     .traits = WEFT_OP_TENSOR_CORE,
     .required_inputs = 3,
-    .optional_inputs = 1,
+    .optional_inputs = 2,
     .mask_inputs = WEFT_BIT(WEFT_ATTENTION_MASK),
     .attributes = "scale:float causal:int guard:int",
     .infer = attention_infer,

@@ -22,6 +22,7 @@ struct token_rows {
 template <class T>
 struct attention_operands {
   token_rows<const T> query, key, value, mask;  // The mask may be null.
+  token_rows<const int> ends;                   // So may these.
   token_rows<T> output;
   i64 mask_key_stride;
   i64 heads, group;  // Of queries: in all, and for each head of keys.
@@ -149,6 +150,7 @@ struct attention_by_query : attention_in_parts<T> {
   struct place {
     u32 batch, head, token;
     const T *query, *key, *value, *mask;  // The first three at the lane's columns.
+    const int *end;
   };
 
   struct eight {
@@ -190,11 +192,12 @@ struct attention_by_query : attention_in_parts<T> {
     at.key = this->key.row(at.batch, at.head / (u32)this->group) + own_column();
     at.value = this->value.row(at.batch, at.head / (u32)this->group) + own_column();
     at.mask = this->mask.data ? this->mask.row(at.batch, at.head, at.token) : nullptr;
+    at.end = this->ends.data ? this->ends.row(at.batch, 0, at.token) : nullptr;
     return at;
   }
 
   __device__ __forceinline__ running attend(const place &from) const {
-    const int column = own_column(), end = this->keys_for(from.token);
+    const int column = own_column(), end = min(this->keys_for(from.token), from.end ? *from.end : (int)this->keys);
     const T *key = from.key, *value = from.value, *mask = from.mask;
     const eight query = load(from.query, column < depth);
     running own = {negative_infinity<f32>()};

@@ -7,7 +7,8 @@ enum {
   QUERY = WEFT_ATTENTION_QUERY,
   KEY = WEFT_ATTENTION_KEY,
   VALUE = WEFT_ATTENTION_VALUE,
-  MASK = WEFT_ATTENTION_MASK
+  MASK = WEFT_ATTENTION_MASK,
+  ENDS = WEFT_ATTENTION_ENDS
 };
 
 // As in the device's `attention_by_tiles`, `attention_by_query` and `attention_join`.
@@ -44,11 +45,11 @@ static int64_t row_count(const weft_ir_node_t *node) {
 static void add_operands(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   const int64_t *dims = weft_output_type(node)->dims;
   weft_type_t scores = weft_attention_scores(node);
-  weft_layout_t mask = {0};
-  if (weft_input(node, MASK)) mask = weft_layout_broadcast(weft_operand_layout(node, MASK), &scores);
-  for (uint32_t i = QUERY; i <= MASK; i++) {
+  weft_layout_t mask = weft_attention_mask_layout(node, MASK);
+  for (uint32_t i = QUERY; i <= ENDS; i++) {
+    weft_layout_t layout = i < MASK ? *weft_operand_layout(node, i) : weft_attention_mask_layout(node, i);
     weft_kernel_input(kernel, i);
-    weft_kernel_integers(kernel, i == MASK ? mask.strides : weft_operand_layout(node, i)->strides, 3);
+    weft_kernel_integers(kernel, layout.strides, 3);
   }
   weft_kernel_output(kernel, 0);
   weft_kernel_integers(kernel, weft_output_layout(node)->strides, 3);
@@ -117,7 +118,7 @@ static weft_fit_t tiles_fit(const weft_ir_node_t *node, const weft_target_t *tar
     return WEFT_FIT_NONE;
   weft_type_t scores = weft_attention_scores(node);
   bool is_short = scores.dims[2] <= TILE || scores.dims[3] <= LONGEST_SHORT_SEQUENCE;
-  return is_short ? WEFT_FIT_CANDIDATE : WEFT_FIT_LAST_RESORT;
+  return is_short || weft_input(node, ENDS) ? WEFT_FIT_CANDIDATE : WEFT_FIT_LAST_RESORT;
 }
 
 // For each head of keys, if 1 << split_bits warps share a tile.
@@ -178,8 +179,8 @@ static bool tiles_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   kernel->shared_bytes = tiles_shared_bytes(depth);
   kernel->blocks[0] = tile_blocks(node, bits);
   kernel->blocks[1] = slice_count(node) * parts;
-  weft_kernel_instantiate(kernel, "ops/attention/attention_tiles.cuh", "attention_by_tiles<%s, %d>",
-                          weft_operand_dtype(node, QUERY), (int)depth);
+  weft_kernel_instantiate(kernel, "ops/attention/attention_tiles.cuh", "attention_by_tiles<%s, %d, %s>",
+                          weft_operand_dtype(node, QUERY), (int)depth, weft_input(node, ENDS) ? "true" : "false");
   weft_text_append(&kernel->source, "static_assert(sizeof(kernel::memory) == %u, \"shared memory\");\n",
                    kernel->shared_bytes);
   return join_kernel(node, weft_kernel_then(kernel), parts);

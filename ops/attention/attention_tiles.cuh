@@ -11,7 +11,7 @@
 #include "ops/attention/attention.cuh"
 
 // In a fragment, a lane has the rows quad() and quad() + 8, and the columns 2 * seat() and the next of each 8.
-template <class T, int DEPTH>
+template <class T, int DEPTH, bool HAS_ENDS>
 struct attention_by_tiles : attention_in_parts<T> {
   static constexpr int WARPS = 8, COLUMNS = 64;
   static constexpr int RUNS = (DEPTH + 31) / 32;  // Loads a lane, for a row of queries or keys.
@@ -39,7 +39,8 @@ struct attention_by_tiles : attention_in_parts<T> {
   struct place {
     int first, end;  // The warp takes spans of 16 keys at even steps between these.
     const T *queries[2], *key, *value;
-    u32 row;  // The upper of the lane's two, within the block.
+    const int *row_end;  // Of the row whose place the thread found. Null if there is none.
+    u32 row;             // The upper of the lane's two, within the block.
     bool has_values;
   };
 
@@ -94,10 +95,10 @@ struct attention_by_tiles : attention_in_parts<T> {
   }
 
   // The last rows come first, because a causal mask leaves them the most to do. A row past the last repeats it, and is
-  // never stored.
-  __device__ __forceinline__ void find_places(memory &out) const {
+  // never stored. Gives where the end of the thread's row lies.
+  __device__ __forceinline__ const int *find_places(memory &out) const {
     const u32 height = 16 * WARPS >> split_bits, slices = ((u32)this->width + COLUMNS - 1) / COLUMNS;
-    if (threadIdx.x >= height) return;
+    if (threadIdx.x >= height) return nullptr;
     u32 batch = blockIdx.x, part = blockIdx.y;
     const u32 first = ((u32)row_blocks - 1 - take_digit(batch, row_blocks)) * height;
     const u32 key_head = take_digit(batch, key_heads), column = take_digit(part, slices) * COLUMNS;
@@ -106,24 +107,27 @@ struct attention_by_tiles : attention_in_parts<T> {
     out.rows[threadIdx.x] = {this->query.offset(batch, head, token), this->mask.offset(batch, head, token),
                              this->destination_of(batch, head, token, part)};
     out.ends[threadIdx.x] = this->keys_for(token);
-    if (threadIdx.x > 0) return;
-    out.block = {this->key.offset(batch, key_head), this->value.offset(batch, key_head) + column,
-                 min(height, (u32)rows - first), column, part};
+    if (threadIdx.x == 0) {
+      out.block = {this->key.offset(batch, key_head), this->value.offset(batch, key_head) + column,
+                   min(height, (u32)rows - first), column, part};
+    }
+    return HAS_ENDS ? this->ends.row(batch, 0, token) : nullptr;
   }
 
   // Reads no global memory.
   __device__ __forceinline__ place fetch() const {
-    find_places(shared());
+    const int *end = find_places(shared());
     __syncthreads();
     const block_place block = shared().block;
     const u32 warp = threadIdx.x / 32, tile = warp >> split_bits, row = 16 * tile + quad();
     place at;
     at.first = 16 * (((block.part - tile) << split_bits) + warp);
-    at.end = 16 * tile < block.rows ? shared().ends[16 * tile + 15] : 0;
+    at.end = 16 * tile >= block.rows ? 0 : HAS_ENDS ? (int)this->keys : shared().ends[16 * tile + 15];
     at.queries[0] = this->query.data + shared().rows[row].query + 8 * seat();
     at.queries[1] = this->query.data + shared().rows[row + 8].query + 8 * seat();
     at.key = this->key.data + block.key + 8 * seat();
     at.value = this->value.data + block.value + 8 * quad();
+    at.row_end = end;
     at.row = row;
     at.has_values = block.column + 8 * quad() < (u32)this->width;
     return at;
@@ -296,7 +300,19 @@ struct attention_by_tiles : attention_in_parts<T> {
     }
   }
 
-  __device__ __forceinline__ void run(const place &at) const {
+  // The ends are in global memory, so they narrow the places only after the wait.
+  static __device__ __forceinline__ void obey_ends(place &at) {
+    int *ends = shared().ends;
+    if (at.row_end) ends[threadIdx.x] = min(ends[threadIdx.x], *at.row_end);
+    __syncthreads();
+    int last = ends[at.row / 16 * 16 + threadIdx.x % 16];
+#pragma unroll
+    for (int distance = 1; distance < 16; distance *= 2) last = max(last, __shfl_xor_sync(~0U, last, distance));
+    at.end = min(at.end, last);
+  }
+
+  __device__ __forceinline__ void run(place at) const {
+    if constexpr (HAS_ENDS) obey_ends(at);
     const running own = attend(at);
     __syncwarp();  // The result takes the place of other lanes' queries.
     publish(own_room().result, own);

@@ -155,6 +155,7 @@ static bool is_sole_causal_grouped_query(const weft_ir_node_t *node) {
 
 static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *target) {
   if (target->compute_capability < 80 || is_sole_causal_grouped_query(node)) return WEFT_FIT_NONE;
+  if (weft_input(node, WEFT_ATTENTION_ENDS)) return WEFT_FIT_NONE;
   const weft_ir_value_t *mask = weft_input(node, WEFT_ATTENTION_MASK);
   bool covers_keys = !mask || (mask->type.rank && weft_dim_from_end(&mask->type, 1) == key_count(node));
   bool is_half = weft_dtype_is_half(weft_output_type(node)->dtype);

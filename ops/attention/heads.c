@@ -34,7 +34,7 @@ weft_ir_value_t *weft_positions(weft_graph_t *graph, int64_t start, int64_t coun
 
 weft_ir_value_t *weft_by_sequence(weft_graph_t *graph, weft_ir_value_t *list) {
   return weft_build_reshape(graph, weft_build_cast(graph, list, WEFT_I64),
-                            &WEFT_TYPE(WEFT_I64, list->type.dims[0], 1, 1, 1));
+                            &WEFT_TYPE(WEFT_I64, weft_type_count(&list->type), 1, 1, 1));
 }
 
 weft_ir_value_t *weft_keys_before(weft_graph_t *graph, weft_ir_value_t *bounds, int64_t keys) {

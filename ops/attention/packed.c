@@ -1,8 +1,7 @@
 // Attention over queries, keys and values that lie side by side in one projection, with the masks and the cache of ONNX
 // Runtime's Attention.
-#include <inttypes.h>
-
 #include "ops/attention/heads.h"
+#include "ops/attention/padding.h"
 
 enum { PROJECTION, MASK, PAST, BIAS };
 enum { QUERY, KEY, VALUE, PARTS };
@@ -29,29 +28,14 @@ static int64_t key_count(const weft_ir_node_t *node) {
   return before < 0 || tokens < 0 ? WEFT_DIM_UNKNOWN : before + tokens;
 }
 
-// The mask is a list of bounds, or flags of the shape [B, T], [B, S, T] or [B, 1, longest, longest].
-static weft_status_t check_mask(const weft_ir_node_t *node) {
-  const weft_ir_value_t *mask = weft_input(node, MASK);
-  int64_t batch = node->inputs[PROJECTION]->type.dims[0];
-  int64_t keys = key_count(node);
-  if (!mask || !weft_type_is_static(&mask->type) || batch < 0 || keys < 0) return WEFT_OK;
-  const int64_t *dims = mask->type.dims;
-  int32_t rank = mask->type.rank;
-  bool is_list = rank == 1 && (dims[0] == batch || dims[0] == 2 * batch || dims[0] == 3 * batch + 2);
-  WEFT_EXPECT(is_list || rank == 2 || rank == 3 || (rank == 4 && dims[2] >= keys && dims[3] >= keys),
-              "%s is not a mask for %" PRId64 " sequences of %" PRId64 " keys", WEFT_SHOW_INPUT(node, MASK), batch,
-              keys);
-  return WEFT_OK;
-}
-
 static weft_status_t packed_infer(const weft_ir_node_t *node) {
   int64_t widths[PARTS] = {0};
   WEFT_TRY(find_widths(node, widths));
   const weft_ir_value_t *past = weft_input(node, PAST);
   WEFT_EXPECT(!past || (past->type.rank == 5 && weft_dims_agree(past->type.dims[0], 2)),
               "the past is %s, not [2,B,H,P,D]", WEFT_SHOW_INPUT(node, PAST));
-  WEFT_TRY(check_mask(node));
   const weft_type_t *type = &node->inputs[PROJECTION]->type;
+  WEFT_TRY(weft_padding_check(node, MASK, type->dims[0], key_count(node)));
   *weft_output_type(node) = WEFT_TYPE(type->dtype, type->dims[0], type->dims[1], widths[VALUE]);
   if (node->output_count == 1) return WEFT_OK;
   int64_t heads = weft_attribute_int(node->attributes, "num_heads", 0);
@@ -61,52 +45,13 @@ static weft_status_t packed_infer(const weft_ir_node_t *node) {
   return WEFT_OK;
 }
 
-// A list has the end of each sequence's keys. Their starts follow in one of 2B; what follows in one of 3B + 2 says
-// nothing more.
-static weft_ir_value_t *keys_within(weft_graph_t *graph, weft_ir_value_t *list, int64_t batch, int64_t keys) {
-  weft_ir_value_t *visible = weft_keys_before(graph, weft_build_slice(graph, list, 0, 0, batch), keys);
-  if (list->type.dims[0] != 2 * batch) return visible;
-  weft_ir_value_t *early = weft_keys_before(graph, weft_build_slice(graph, list, 0, batch, 2 * batch), keys);
-  return WEFT_BUILD(graph, and, visible, WEFT_BUILD(graph, not, early));
-}
-
-static weft_ir_value_t *visible_keys(weft_graph_t *graph, const weft_ir_node_t *node) {
-  weft_ir_value_t *mask = node->inputs[MASK];
-  const int64_t *dims = mask->type.dims;
-  int32_t rank = mask->type.rank;
-  int64_t keys = key_count(node);
-  if (rank == 1) return keys_within(graph, mask, weft_output_type(node)->dims[0], keys);
-  if (rank == 4) {
-    mask = weft_build_slice(graph, weft_build_slice(graph, mask, 2, keys - weft_output_type(node)->dims[1], keys), 3, 0,
-                            keys);
-  } else {
-    mask = weft_build_reshape(graph, mask,
-                              &WEFT_TYPE(mask->type.dtype, dims[0], 1, rank == 3 ? dims[1] : 1, dims[rank - 1]));
-  }
-  return weft_build_with_number(graph, &weft_op_greater, mask, 0);
-}
-
-// NULL if there is neither a mask nor a bias.
-static weft_ir_value_t *additive_mask(weft_graph_t *graph, const weft_ir_node_t *node) {
-  weft_ir_value_t *bias = weft_input(node, BIAS);
-  if (!weft_input(node, MASK)) return bias;
-  weft_ir_value_t *visible = visible_keys(graph, node);
-  weft_dtype_t dtype = weft_output_type(node)->dtype;
-  double filter = weft_attribute_float(node->attributes, "mask_filter_value", -10000);
-  // A finite mask stays finite.
-  if (weft_dtype_is_half(dtype)) filter = WEFT_MAX(filter, dtype == WEFT_F16 ? -65504 : -0x1p100);
-  weft_ir_value_t *mask =
-      WEFT_BUILD(graph, where, visible, weft_build_scalar(graph, dtype, 0), weft_build_scalar(graph, dtype, filter));
-  return bias ? WEFT_BUILD(graph, add, bias, mask) : mask;
-}
-
 static weft_status_t packed_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
   int64_t widths[PARTS] = {0};
   WEFT_TRY(find_widths(node, widths));
   weft_ir_value_t *inputs[PARTS + 3] = {0};  // Then the mask, the past keys and the past values.
   for (int64_t i = QUERY, start = 0; i < PARTS; start += widths[i++])
     inputs[i] = weft_build_slice(graph, node->inputs[PROJECTION], 2, start, start + widths[i]);
-  inputs[PARTS] = additive_mask(graph, node);
+  inputs[PARTS] = weft_padding_mask(graph, node, weft_input(node, MASK), weft_input(node, BIAS), key_count(node));
   weft_ir_value_t *first_axis = weft_build_integers(graph, &(int64_t){0}, 1);
   for (int i = 0; weft_input(node, PAST) && i < 2; i++) {
     inputs[PARTS + 1 + i] =

@@ -1,15 +1,29 @@
-// Rotary position embedding: turns pairs of each head's elements by the angles of the token's position.
+// Rotary position embedding: turns pairs of each head's elements by the angles of the token's position. A single
+// position is that of the first token, as ONNX Runtime has it.
 #include <inttypes.h>
 
 #include "ops/attention/heads.h"
 
 enum { X, COSINES, SINES, POSITIONS };
 
+// With no count given, whole heads turn, so the table says how wide they are.
+static int64_t head_count(const weft_ir_node_t *node, int64_t width) {
+  int64_t given = weft_attribute_int(node->attributes, "num_heads", 0);
+  const weft_type_t *x = &node->inputs[X]->type;
+  const weft_type_t *table = &node->inputs[COSINES]->type;
+  if (given || width || x->rank != 3 || !table->rank || !weft_dim_from_end(table, 1)) return given;
+  return x->dims[2] < 0 || weft_dim_from_end(table, 1) < 0 ? 1 : x->dims[2] / 2 / weft_dim_from_end(table, 1);
+}
+
+static bool is_offset(const weft_ir_value_t *positions) {
+  return positions->type.rank == 0 || (positions->type.rank == 1 && weft_dims_agree(positions->type.dims[0], 1));
+}
+
 // The shape of x as [B, H, S, D], and how many of the D elements turn.
 static weft_status_t find_turned(const weft_ir_node_t *node, weft_type_t *out_heads, int64_t *out_width) {
-  WEFT_TRY(weft_heads_type(node, X, weft_attribute_int(node->attributes, "num_heads", 0), out_heads));
-  int64_t head = out_heads->dims[3];
   int64_t width = weft_attribute_int(node->attributes, "rotary_embedding_dim", 0);
+  WEFT_TRY(weft_heads_type(node, X, head_count(node, width), out_heads));
+  int64_t head = out_heads->dims[3];
   *out_width = width ? width : head;
   WEFT_EXPECT(width >= 0 && (head < 0 || (*out_width <= head && *out_width % 2 == 0)),
               "cannot turn %" PRId64 " elements of the heads %s in pairs", *out_width,
@@ -23,8 +37,9 @@ static weft_status_t rotary_infer(const weft_ir_node_t *node) {
   WEFT_TRY(find_turned(node, &heads, &width));
   const weft_ir_value_t *positions = weft_input(node, POSITIONS);
   weft_type_t tokens = WEFT_TYPE(heads.dtype, heads.dims[0], heads.dims[2]);
-  WEFT_EXPECT(!positions || (positions->type.rank == 2 && weft_shape_fits(&positions->type, &tokens)),
-              "%s is not a position for each token of %s", WEFT_SHOW_INPUT(node, POSITIONS), WEFT_SHOW_INPUT(node, X));
+  WEFT_EXPECT(
+      !positions || is_offset(positions) || (positions->type.rank == 2 && weft_shape_fits(&positions->type, &tokens)),
+      "%s is not a position for each token of %s", WEFT_SHOW_INPUT(node, POSITIONS), WEFT_SHOW_INPUT(node, X));
   for (uint32_t i = COSINES; i <= SINES; i++) {
     WEFT_TRY(weft_expect_float(node, i));
     const weft_type_t *table = &node->inputs[i]->type;
@@ -42,7 +57,13 @@ static weft_status_t rotary_infer(const weft_ir_node_t *node) {
 static weft_ir_value_t *angles(weft_graph_t *graph, const weft_ir_node_t *node, uint32_t input,
                                const weft_type_t *pairs, int32_t partners) {
   weft_ir_value_t *rows = node->inputs[input];
-  if (weft_input(node, POSITIONS)) rows = WEFT_BUILD(graph, gather, rows, node->inputs[POSITIONS]);
+  weft_ir_value_t *positions = weft_input(node, POSITIONS);
+  if (positions && is_offset(positions)) {
+    positions =
+        WEFT_BUILD(graph, add, weft_build_cast(graph, positions, WEFT_I64), weft_positions(graph, 0, pairs->dims[2]));
+    positions = weft_build_reshape(graph, positions, &WEFT_TYPE(WEFT_I64, 1, pairs->dims[2]));
+  }
+  if (positions) rows = WEFT_BUILD(graph, gather, rows, positions);
   weft_type_t shape =
       WEFT_TYPE(pairs->dtype, rows->type.dims[0], 1, rows->type.dims[1], pairs->dims[3], pairs->dims[4]);
   shape.dims[partners] = 1;

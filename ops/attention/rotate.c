@@ -3,6 +3,21 @@
 
 #include "runtime/ir/build/build.h"
 
+weft_rotation_t weft_rotation_describe(const weft_ir_node_t *node, uint32_t output) {
+  weft_rotation_t rotation = {.operands = {node->input_count + output, output ? WEFT_ROTATE_SECOND : WEFT_ROTATE_FIRST,
+                                           WEFT_ROTATE_COSINES, WEFT_ROTATE_SINES}};
+  const weft_type_t *type = &node->outputs[output]->type;
+  int32_t axis = weft_rotated_axis(node, type);
+  weft_layout_t layouts[WEFT_ROTATION_OPERANDS];
+  for (int i = 0; i < WEFT_ROTATION_OPERANDS; i++) {
+    layouts[i] = weft_layout_broadcast(weft_operand_layout(node, rotation.operands[i]), type);
+    layouts[i].type.dims[axis] = 1;
+    rotation.apart[i] = layouts[i].strides[axis];
+  }
+  rotation.pairs = weft_loop_over(layouts, WEFT_ROTATION_OPERANDS);
+  return rotation;
+}
+
 static weft_status_t rotate_infer(const weft_ir_node_t *node) {
   for (uint32_t i = 0; i < node->input_count; i++) WEFT_TRY(weft_expect_float(node, i));
   WEFT_EXPECT(node->output_count == (weft_input(node, WEFT_ROTATE_SECOND) ? 2 : 1), "needs an output for each tensor");

@@ -1,4 +1,5 @@
-// scatter_elements and scatter_nd, and the one scatter that they are spelt with.
+// scatter_elements and scatter_nd, and the one scatter that they are spelt with. The attribute "fault" says what an
+// index that is out of range means, in place of the usual message.
 #include "ops/scatter/scatter.h"
 
 #include <inttypes.h>
@@ -70,7 +71,8 @@ static weft_status_t scatter_reference(const weft_ir_node_t *node, const weft_ar
   for (int64_t i = 0; i < weft_loop_size(&scatter.updates); i++) {
     int64_t at[POSITION + 1];
     weft_loop_locate(&scatter.updates, i, at);
-    WEFT_TRY(apply_update(&scatter, inputs, outputs, at));
+    weft_status_t status = apply_update(&scatter, inputs, outputs, at);
+    WEFT_REQUIRE(status == WEFT_OK, status, "%s", weft_attribute_string(node->attributes, "fault", weft_last_error()));
   }
   return WEFT_OK;
 }
@@ -94,16 +96,18 @@ const weft_op_def_t weft_op_scatter = {
     .name = "scatter",
     .traits = WEFT_OP_INTERNAL | WEFT_OP_AMENDS,
     .required_inputs = 3,
-    .attributes = "axis:int reduction:string",
+    .attributes = "axis:int reduction:string fault:string",
     .infer = scatter_infer,
     .reference = scatter_reference,
 };
 
 static weft_ir_value_t *build_scatter(weft_graph_t *graph, const weft_ir_node_t *node, int32_t axis,
                                       weft_ir_value_t *data, weft_ir_value_t *indices, weft_ir_value_t *updates) {
+  const weft_attribute_t *fault = weft_attributes_find(node->attributes, "fault");
   return WEFT_BUILD_WITH(graph, scatter,
-                         WEFT_ATTRIBUTES(WEFT_INT("axis", axis), WEFT_STRING("reduction", reduction_name(node))), data,
-                         indices, updates);
+                         WEFT_ATTRIBUTES(WEFT_INT("axis", axis), WEFT_STRING("reduction", reduction_name(node)),
+                                         fault ? *fault : (weft_attribute_t){0}),
+                         data, indices, updates);
 }
 
 // Makes equal places neighbours, and moves the updates with them by an op of the gather family.
@@ -157,7 +161,7 @@ const weft_op_def_t weft_op_scatter_elements = {
     .name = "scatter_elements",
     .traits = WEFT_OP_COMPOSITE,
     .required_inputs = 3,
-    .attributes = "axis:int reduction:string",
+    .attributes = "axis:int reduction:string fault:string",
     .infer = elements_infer,
     .expand = elements_expand,
     .gradient = weft_scatter_gradient,

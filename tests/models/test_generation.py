@@ -1,69 +1,73 @@
-"""The GPT-2 example, whose key-value cache is state, generates PyTorch's tokens."""
+"""Decoders from onnxruntime-genai's builder generate ONNX Runtime's tokens, with a tied cache."""
 
-import json
-import subprocess
-from collections import Counter
+import shutil
 
 import pytest
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import save_file
-from transformers import GPT2Config, GPT2LMHeadModel
+import transformers
+from tokenizers import Tokenizer
 
+import decoding
 import generate_text
-
-LAYERS = 2
-
-
-@pytest.fixture
-def example(program):
-    return str(program.parent / "examples/generate_tokens")
+from command import relative_error
 
 
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    torch.manual_seed(0)
-    config = GPT2Config(
-        vocab_size=96, n_positions=32, n_embd=128, n_head=2, n_layer=LAYERS, initializer_range=0.2
+def source():
+    return generate_text.download()
+
+
+def trial_of(program, model, prompt):
+    return decoding.Trial(
+        program.parent / "shared/libweft.so", model, prompt, tokens=12, capacity=40, threads=2
     )
-    model = GPT2LMHeadModel(config).eval()
-    path = str(tmp_path_factory.mktemp("tiny") / "model.safetensors")
-    save_file(model.transformer.state_dict(), path)
-    return model, path
 
 
-@torch.no_grad()
-def greedy(model, prompt, count):
-    tokens = list(prompt)
-    for _ in range(count):
-        tokens.append(int(model(torch.tensor([tokens])).logits[0, -1].argmax()))
-    return tokens[len(prompt) :]
+def smollm2(program, source, precision, folder):
+    prompt = generate_text.ask(
+        Tokenizer.from_file(str(source / "tokenizer.json")), "Where is the Eiffel Tower?"
+    )
+    return trial_of(program, generate_text.export(source, precision, folder), prompt)
 
 
-def test_the_published_weights_give_pytorchs_tokens(example):
-    prompt = generate_text.load_tokenizer().encode("The Eiffel Tower is").ids
-    weights = hf_hub_download(generate_text.REPOSITORY, "model.safetensors")
-    expected = greedy(GPT2LMHeadModel.from_pretrained(generate_text.REPOSITORY).eval(), prompt, 8)
-    assert generate_text.generate([example, "-c"], weights, prompt, 8) == expected
+def expected_tokens(trial):
+    return decoding.decode(decoding.open_onnxruntime(trial), trial.prompt, trial.tokens)[0]
 
 
-def test_tiny_weights_on_the_simulated_gpu(example, program, tiny):
-    simulator = program.parent / "tests/simulator/libweft_simulator.so"
-    if not simulator.exists():
-        pytest.skip("the simulator is not built")
-    model, weights = tiny
-    expected = greedy(model, [5, 17, 3], 8)
-    assert len(set(expected)) > 3
-    command = ["env", f"LD_PRELOAD={simulator}", example, "-g", weights, "8", "5", "17", "3"]
-    result = subprocess.run(command, check=True, capture_output=True, text=True)
-    assert "simulator-error:" not in result.stderr
-    assert [int(word) for word in result.stdout.split()] == expected
+def test_float32_gives_the_same_tokens(program, example, source, tmp_path):
+    trial = smollm2(program, source, "fp32", tmp_path)
+    tokens = list(generate_text.generate([example, "-c"], trial.model, trial.prompt, trial.tokens))
+    assert tokens == expected_tokens(trial)
+    assert "Paris" in Tokenizer.from_file(str(source / "tokenizer.json")).decode(tokens)
+    shutil.rmtree(tmp_path)
 
 
-def test_attention_fuses_and_no_cache_is_copied(example, program, tiny, tmp_path):
-    saved = str(tmp_path / "step.weft")
-    generate_text.generate([example, "-c", "-s", saved], tiny[1], [1], 1)
-    shown = json.loads(subprocess.check_output([program, "inspect", saved, "--plan", "--json"]))
-    steps = Counter(step["op"] for step in shown["plan"])
-    assert len(shown["states"]) == 2 + 2 * LAYERS
-    assert (steps["attention"], steps["scatter"], steps["copy"]) == (LAYERS, 2 * LAYERS, 0)
+def test_int4_gives_close_logits(program, source, tmp_path):
+    """The file lets a runtime round the activations to 8 bits, which each does in its own way."""
+    trial = smollm2(program, source, "int4", tmp_path)
+    ours, theirs = decoding.open_weft(trial), decoding.open_onnxruntime(trial)
+    past, tokens = 0, trial.prompt
+    for _ in range(trial.tokens):
+        expected = theirs(past, tokens)
+        assert relative_error(ours(past, tokens), expected) < 0.1
+        past, tokens = past + len(tokens), [int(expected[0, -1].argmax())]
+
+
+def test_a_tiny_model_with_a_window(program, source, check_tied_decoder, tmp_path):
+    torch.manual_seed(0)
+    config = transformers.MistralConfig(
+        vocab_size=50,
+        hidden_size=64,
+        intermediate_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        max_position_embeddings=64,
+        sliding_window=5,
+        initializer_range=0.2,
+    )
+    transformers.MistralForCausalLM(config).save_pretrained(tmp_path)
+    for path in source.glob("tokenizer*"):
+        shutil.copy(path, tmp_path)
+    trial = trial_of(program, generate_text.export(tmp_path, "fp32", tmp_path / "onnx"), [5, 17, 3])
+    check_tied_decoder(trial.model, trial.prompt, expected_tokens(trial), config.num_hidden_layers)

@@ -51,6 +51,29 @@ def packed(*inputs, outputs="y", width=3 * WIDTH, **attributes):
     return node("Attention", [*projection, *inputs], outputs, MICROSOFT, num_heads=HEADS, **attributes)
 
 
+def multi_head(*inputs, outputs="y", **attributes):
+    return node("MultiHeadAttention", inputs, outputs, MICROSOFT, num_heads=HEADS, **attributes)
+
+
+def group_query(tokens, past, last_keys, *inputs, is_packed=False, **attributes):
+    """Rotary heads need 16 elements. `past` is the length of the cache that is given."""
+    batch = len(last_keys)
+    parts = [floats(batch, tokens, 16 * heads) for heads in (2 * HEADS, HEADS, HEADS)]
+    parts = [np.concatenate(parts, 2), None, None] if is_packed else parts
+    cache = [None if past is None else floats(batch, HEADS, past, 16) for _ in range(2)]
+    lengths = [listed(*last_keys), np.array(max(last_keys) + 1, np.int32)]
+    attributes |= {"num_heads": 2 * HEADS, "kv_num_heads": HEADS}
+    return node(
+        "GroupQueryAttention", [*parts, *cache, *lengths, *inputs], "y keys values", MICROSOFT, **attributes
+    )
+
+
+def rotary(x, positions, pairs, **attributes):
+    return node(
+        "RotaryEmbedding", [x, positions, floats(9, pairs), floats(9, pairs)], "y", MICROSOFT, **attributes
+    )
+
+
 def embedding(segments, mask, positions, outputs):
     tables = [floats(9, WIDTH), floats(7, WIDTH), None if segments is None else floats(2, WIDTH)]
     inputs = [integers(9, BATCH, TOKENS), segments, *tables, floats(WIDTH), floats(WIDTH), mask, positions]
@@ -108,6 +131,40 @@ NODES = [
     *(node(op, [X, ROW], domain=MICROSOFT) for op in ("BiasGelu", "FastGelu")),
     node("FusedMatMul", [X, X[::-1]], domain=MICROSOFT, alpha=0.5, transB=1),
     node("FusedMatMul", [X, X[::-1]], domain=MICROSOFT, transA=1),
+    rotary(X, integers(9, BATCH, TOKENS, dtype=np.int64), HEAD // 2),
+    rotary(X, np.array([4]), HEAD // 2, interleaved=1),
+    rotary(X, np.array([1]), 2, num_heads=HEADS, rotary_embedding_dim=4),
+    rotary(floats(BATCH, HEADS, TOKENS, HEAD), integers(9, BATCH, TOKENS, dtype=np.int64), HEAD // 2),
+    multi_head(X, X[::-1], floats(BATCH, TOKENS, 6), floats(2 * WIDTH + 6), scale=0.3),
+    multi_head(X, floats(BATCH, KEYS, WIDTH), floats(BATCH, KEYS, WIDTH), None, listed(2, 4)),
+    multi_head(X, X[::-1], -X, unidirectional=1),
+    multi_head(X, X[::-1], -X, None, integers(2, BATCH, TOKENS, TOKENS), mask_filter_value=-2.0),
+    multi_head(X, *floats(2, BATCH, HEADS, KEYS, HEAD), floats(3 * WIDTH), integers(2, BATCH, KEYS) | 1),
+    multi_head(X, X[::-1], -X, None, None, floats(1, HEADS, TOKENS, KEYS), *CACHE, outputs="y keys values"),
+    multi_head(
+        X,
+        X[::-1],
+        -X,
+        floats(3 * WIDTH),
+        np.array([[1] * KEYS, [1, 0, 1, 1, 1]], np.int32),
+        None,
+        *CACHE,
+        outputs="y keys values",
+        unidirectional=1,
+    ),
+    group_query(TOKENS, None, [2, 2]),
+    group_query(TOKENS, 0, [2, 2], *floats(2, 9, 8), is_packed=True, do_rotary=1),
+    group_query(1, 4, [4, 2], *floats(2, 9, 8), do_rotary=1, rotary_interleaved=1),
+    group_query(1, 9, [4, 2], softcap=1.5, scale=0.5),
+    group_query(TOKENS, 4, [6], *floats(2, 9, 8), do_rotary=1, local_window_size=3),
+    group_query(4, None, [3, 1], *floats(2, 9, 8), do_rotary=1),
+    group_query(TOKENS, None, [2, 2], *floats(2, 9, 8), np.array([[4, 1, 7], [0, 2, 5]]), do_rotary=1),
+    group_query(TOKENS, 2, [4], causal=0),
+    group_query(TOKENS, 9, [2]),
+    group_query(5, None, [4], local_window_size=2),
+    group_query(1, 4, [4, 4], *floats(2, 9, 8), np.array([[7], [1]]), floats(2, 1, 1, 5), do_rotary=1),
+    group_query(TOKENS, 2, [4], None, None, None, None, floats(2 * HEADS)),
+    group_query(TOKENS, 2, [4], smooth_softmax=1),
 ]
 
 

@@ -83,6 +83,15 @@ static const op_case_t cases[] = {
   {"attention(f16[1,1,2,3], f16[1,1,2,3], f16[1,1,2,1]{3 *}, f16[2]{-inf 0}, causal=1, guard=1)", "f16[1,1,2,1]{0 3}"},
   {"attention(T[2,4,19,20], T[2,2,33,20], T[2,2,33,20], T[2,1,1,33]<-4 4>)", .types = "f16 bf16"},
 
+  // Ends: for all, for each sequence and for each query; beyond the keys and before them; with the keys in parts.
+  {"attention(T[1,1,2,8]{0 *}, T[1,1,3,8], T[1,1,3,8]{1 1 1 1 1 1 1 1 3 3 3 3 3 3 3 3 9 9 9 9 9 9 9 9}, T[1]{0}, i32[2,1]{2 1})",
+   "T[1,1,2,8]{2 2 2 2 2 2 2 2 1 1 1 1 1 1 1 1}", "f16 f32"},
+  {"attention(T[3,4,1,64], T[3,2,70,64], T[3,2,70,72], T[70], i32[3,1,1,1]{33 99 -1}, guard=1)", .types = "f16 f32"},
+  {"attention(T[2,4,37,16], T[2,2,70,16], T[2,2,70,16], T[70], i32[2,1,37,1]<1 60>)", .types = "f16 f32"},
+  {"attention(T[1,2,19,16], T[1,2,40,16], T[1,2,40,16], T[40], i32[1]{7}, causal=1)", .types = "f16 f32"},
+  {"attention(T[1,2,1,136], T[1,1,1100,136], T[1,1,1100,128], T[1]{0}, i32[1]{301})", .types = "f16 f32"},
+  {"attention(f32[1,1,2,4], f32[1,1,3,4], f32[1,1,3,4], f32[3], i32[3])", .error = "the ends are i32[3], not i32[B,1,S,1]"},
+
   {"attention(f32[1,3,2,4], f32[1,2,3,4], f32[1,2,3,4])", .error = "needs query[B,G*H,S,D], key[B,H,T,D]"},
   {"attention(f32[1,1,2,4], f32[1,1,3,5], f32[1,1,3,4])", .error = "needs query[B,G*H,S,D], key[B,H,T,D]"},
   {"attention(f32[1,1,2,4], f32[1,1,3,4], f32[1,1,3,4], f32[2])",

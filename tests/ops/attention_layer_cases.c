@@ -42,6 +42,13 @@ static const op_case_t cases[] = {
   {"rotary_embedding(f32[1,2,3]{1 ..}, f32[2,1]{1 0}, f32[2,1]{0 1}, i64[1,2]{1 0}, num_heads=1, rotary_embedding_dim=2)",
    "f32[1,2,3]{-2 1 3 4 5 6}"},
   {"rotary_embedding(f16[2,5,24], f16[9,4], f16[9,4], i64[2,5]<0 8>, num_heads=3)", "f16[2,5,24]"},
+  {"rotary_embedding(f32[1,2,2]{1 ..}, f32[3,1]{9 1 0}, f32[3,1]{9 0 1}, i64[1]{1})", "f32[1,2,2]{1 2 -4 3}"},
+
+  // The query, key and value of each head lie side by side. With keys of zero, each query takes the mean of the values.
+  {"padded_attention(f32[1,2,2,3,1]{5 0 1 6 0 10 7 0 3 8 0 30}, num_heads=2)", "f32[1,2,2]{2 20 2 20}"},
+  {"padded_attention(f32[1,1,2]{5 6}, f32[1,2,2,2,1]{0 1 0 10 0 3 0 30}, num_heads=2)", "f32[1,1,2]{2 20}"},
+  {"padded_attention(f32[1,2,4], num_heads=2)", .error = "with no key, input 0 must be [B,S,H,3,D]"},
+  {"padded_attention(f32[1,2,4], f32[1,3,4], f32[1,3,4], num_heads=2, unidirectional=1)", .error = "more new keys than queries"},
   {"rotary_embedding(f32[1,1,1,3], f32[1,1,1], f32[1,1,1])", .error = "cannot turn 3 elements"},
   {"rotary_embedding(f32[1,1,1,4], f32[1,1,4], f32[1,1,4])", .error = "does not have an angle for each token"},
 };

@@ -9,6 +9,7 @@ static const struct {
     {"", weft_onnx_microsoft_unprefixed_operators},
     {"com.microsoft", weft_onnx_microsoft_operators},
     {"com.microsoft", weft_onnx_block_operators},
+    {"com.microsoft", weft_onnx_decoder_operators},
     {"", weft_onnx_control_operators},
     {"", weft_onnx_elementwise_operators},
     {"", weft_onnx_recurrent_operators},

@@ -7,6 +7,7 @@ extern const weft_onnx_operator_t weft_onnx_attention_operators[];
 extern const weft_onnx_operator_t weft_onnx_microsoft_operators[], weft_onnx_microsoft_unprefixed_operators[];
 extern const weft_onnx_operator_t weft_onnx_block_operators[];
 extern const weft_onnx_operator_t weft_onnx_control_operators[];
+extern const weft_onnx_operator_t weft_onnx_decoder_operators[];
 extern const weft_onnx_operator_t weft_onnx_elementwise_operators[];
 extern const weft_onnx_operator_t weft_onnx_indexing_operators[];
 extern const weft_onnx_operator_t weft_onnx_network_operators[];

@@ -36,6 +36,7 @@
   /* softmax, norm, attention */ \
   OP(softmax) OP(norm) OP(layer_norm) OP(rms_norm) OP(batch_norm) OP(attention) \
   OP(multi_head_attention) OP(packed_attention) OP(rotary_embedding) OP(rotate) \
+  OP(group_query_attention) OP(padded_attention) \
   /* product, conv, pool */ \
   OP(product) OP(matmul) OP(linear) OP(gemm) OP(conv) \
   OP(max_pool) OP(average_pool) OP(global_max_pool) OP(global_average_pool) \
@@ -78,6 +79,8 @@ static inline bool weft_op_may_multiply(const weft_op_def_t *op) {
                                                  &weft_op_rnn,
                                                  &weft_op_gru,
                                                  &weft_op_lstm,
+                                                 &weft_op_padded_attention,
+                                                 &weft_op_group_query_attention,
                                                  &weft_op_gradient,
                                                  &weft_op_child,
                                                  &weft_op_if,
@@ -117,7 +120,22 @@ enum { WEFT_FEW_ROWS = 8 };
 
 // The inputs of `norm` and of `attention`.
 enum { WEFT_NORM_X, WEFT_NORM_SCALE, WEFT_NORM_BIAS, WEFT_NORM_RESIDUAL, WEFT_NORM_SHIFT, WEFT_NORM_INPUTS };
-enum { WEFT_ATTENTION_QUERY, WEFT_ATTENTION_KEY, WEFT_ATTENTION_VALUE, WEFT_ATTENTION_MASK };
+enum {
+  WEFT_ATTENTION_QUERY,
+  WEFT_ATTENTION_KEY,
+  WEFT_ATTENTION_VALUE,
+  WEFT_ATTENTION_MASK,
+  WEFT_ATTENTION_ENDS,
+  WEFT_ATTENTION_INPUTS
+};
+
+// The inputs of the layers of attention that take a cache: `multi_head_attention`, `padded_attention` and
+// `group_query_attention`. Each starts with the query, key and value, and gives the result and the next cache.
+enum { WEFT_MULTI_HEAD_PAST = 4, WEFT_MULTI_HEAD_KEY_COUNTS = 6, WEFT_MULTI_HEAD_PAST_LENGTHS, WEFT_MULTI_HEAD_SINKS };
+enum { WEFT_PADDED_PAST = 6, WEFT_PADDED_PAST_LENGTHS = 8 };
+enum { WEFT_GROUP_QUERY_PAST = 3, WEFT_GROUP_QUERY_LAST_KEYS = 5, WEFT_GROUP_QUERY_TOTAL };
+
+#define WEFT_CACHE_IS_FULL "the key-value cache is full: it has no room for these tokens"
 
 // The inputs of `update_state`.
 enum { WEFT_UPDATE_STATE, WEFT_UPDATE_NEXT };

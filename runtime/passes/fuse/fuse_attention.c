@@ -1,5 +1,6 @@
 // Recognises softmax(scale * query key' + mask) value, wherever the scale is applied, with or without the guard that
 // exporters put after the softmax. It absorbs the repeat of grouped heads, and a mask that is causal or does nothing.
+// where(0, 1, 2, ... < ends, scores, -inf) just before the softmax becomes the op's ends.
 #include <math.h>
 
 #include "runtime/passes/passes.h"
@@ -7,7 +8,7 @@
 #include "runtime/passes/rewrite/match.h"
 
 typedef struct attention {
-  const weft_ir_value_t *query, *transposed_key, *mask;
+  const weft_ir_value_t *query, *transposed_key, *mask, *ends;
   double scale;
   bool is_causal, is_guarded;
 } attention_t;
@@ -44,6 +45,33 @@ static bool match_masked_scores(const weft_rewrite_t *rewrite, const weft_ir_val
   return !add && match_scores(rewrite, scores, attention);
 }
 
+// It is i32[count], and counts from 0.
+static bool is_count_up(const weft_ir_value_t *value, int64_t count) {
+  if (!weft_types_equal(&value->type, &WEFT_TYPE(WEFT_I32, count))) return false;
+  const weft_ir_node_t *range = value->producer;
+  if (range)
+    return range->op == &weft_op_range && weft_match_number(range->inputs[0], 0) &&
+           weft_match_number(range->inputs[2], 1);
+  bool counts = value->kind == WEFT_VALUE_LITERAL;
+  for (int64_t i = 0; counts && i < count; i++) counts = ((const int32_t *)value->blob->data)[i] == i;
+  return counts;
+}
+
+// The scores before any keys are hidden by one end for all.
+static const weft_ir_value_t *before_ends(const weft_rewrite_t *rewrite, const weft_ir_value_t *scores,
+                                          attention_t *attention) {
+  const weft_ir_node_t *where = weft_match_sole(rewrite, scores, &weft_op_where);
+  const weft_ir_node_t *less = where ? weft_match(rewrite, where->inputs[0], &weft_op_less) : NULL;
+  double hidden;
+  if (!less || !weft_literal_scalar(where->inputs[2], &hidden) || hidden != -INFINITY ||
+      !weft_shapes_equal(&where->inputs[1]->type, &scores->type) || weft_type_count(&less->inputs[1]->type) != 1 ||
+      !is_count_up(less->inputs[0], weft_dim_from_end(&scores->type, 1))) {
+    return scores;
+  }
+  attention->ends = less->inputs[1];
+  return where->inputs[1];
+}
+
 // where(is_nan(weights), 0, weights) gives the softmax behind `weights`.
 static const weft_ir_node_t *match_guard(const weft_rewrite_t *rewrite, const weft_ir_node_t *where) {
   const weft_ir_node_t *test = weft_match_sole(rewrite, where->inputs[0], &weft_op_is_nan);
@@ -61,7 +89,8 @@ static bool match_weights(const weft_rewrite_t *rewrite, const weft_ir_value_t *
   attention->is_guarded = where != NULL;
   int32_t axis = 0;
   return softmax && !weft_attributes_find(softmax->attributes, "to") && weft_node_axis(softmax, -1, &axis) == WEFT_OK &&
-         axis == weft_output_type(softmax)->rank - 1 && match_masked_scores(rewrite, softmax->inputs[0], attention);
+         axis == weft_output_type(softmax)->rank - 1 &&
+         match_masked_scores(rewrite, before_ends(rewrite, softmax->inputs[0], attention), attention);
 }
 
 // The operand has the output's type and batch axes, but `heads` along the last of those.
@@ -165,7 +194,7 @@ static bool attention_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) 
   }
   if (found.mask) absorb_mask(rewrite, &found);
   weft_ir_value_t *inputs[] = {weft_replacement_of(rewrite, found.query), NULL, NULL,
-                               weft_replacement_of(rewrite, found.mask)};
+                               weft_replacement_of(rewrite, found.mask), weft_replacement_of(rewrite, found.ends)};
   take_heads(rewrite, found.transposed_key, node->inputs[1], &inputs[WEFT_ATTENTION_KEY],
              &inputs[WEFT_ATTENTION_VALUE]);
   for (int i = 0; i < WEFT_ATTENTION_MASK; i++) inputs[i] = with_four_axes(rewrite->graph, inputs[i]);
