@@ -77,12 +77,13 @@ static const char *driving_cause(const weft_ir_node_t *node, weft_pool_t *pool) 
   return weft_pool_format(pool, "%s %s", weft_node_label(node).text, what);
 }
 
-static const char *find_cause(const weft_cutter_t *self, uint32_t number, const weft_stage_t *stage) {
+static const char *find_cause(const weft_cutter_t *self, uint32_t number) {
   if (number == self->last) return self->whole->cause;
   const weft_ir_value_t *first = NULL;
   size_t count = 0;
-  for (size_t i = 0; i < stage->graph->outputs.count; i++) {
-    if (stage->is_read_back[i] && !count++) first = weft_graph_value(self->graph, stage->outputs[i]);
+  for (size_t i = 0; i < self->graph->values.count; i++) {
+    const weft_ir_value_t *value = self->graph->values.items[i];
+    if (self->is_given[value->id] && weft_cutter_is_read_back(self, value) && !count++) first = value;
   }
   if (first) {
     return weft_pool_format(self->pool, "%s takes a size from %s%s",
@@ -120,7 +121,7 @@ static weft_status_t make_stage(weft_cutter_t *self, uint32_t number, const char
     }
   }
   stage->name = weft_pool_format(self->pool, "%s.%u", prefix, number);
-  stage->cause = find_cause(self, number, stage);
+  stage->cause = find_cause(self, number);
   stage->decides_shape = weft_find_shape_deciders(stage->graph, self->pool);
   *out_stage = stage;
   return self->pool->failed ? WEFT_ERROR_MEMORY : WEFT_OK;

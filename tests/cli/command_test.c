@@ -159,7 +159,7 @@ TEST(cli, each_fault_gives_one_line_and_exit_1) {
       {"run absent.onnx", "absent.onnx: No such file"},
       {"inspect absent.onnx", "absent.onnx: No such file"},
       {"run m.onnx --input x=absent.npy", "absent.npy: No such file"},
-      {"run unknown.onnx", "Knit (first at \"a\"), Purl (first at \"b\")"},
+      {"run unknown.onnx", "1 x Knit \"a\"; 1 x Purl \"b\""},
       {"run m.onnx --input z=x.npy", "no input \"z\"; its inputs are: x, n"},
       {"run m.onnx --input x.npy", "NAME=FILE"},
       {"run m.onnx --input x=x.npy", "also needs --input for: n"},
