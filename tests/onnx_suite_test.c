@@ -9,7 +9,7 @@
 #include "tests/support/model_case.h"
 #include "tests/support/onnx_model.h"
 
-static const double required_share = 0.75;
+static const double required_share = 0.97;
 
 typedef struct node_test {
   const char *name, *folder;
