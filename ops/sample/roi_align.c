@@ -143,7 +143,7 @@ static weft_status_t roi_reference(const weft_ir_node_t *node, const weft_array_
 // Four products and sums for each sample. Where the boxes decide, a bin is taken to have two along each axis.
 static double roi_work(const weft_ir_node_t *node) {
   double samples = (double)weft_roi_align_describe(node).samples;
-  return 8 * (samples ? samples * samples : 4) * (double)weft_type_count(weft_output_type(node));
+  return 8 * (samples > 0 ? samples * samples : 4) * (double)weft_type_count(weft_output_type(node));
 }
 
 const weft_op_def_t weft_op_roi_align = {

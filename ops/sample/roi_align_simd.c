@@ -22,12 +22,11 @@ static void add_sample(const pooling_t *self, const float *image, weft_roi_pair_
   for (int corner = 0; corner < 4; corner++) {
     const float *pixel = image + y.offsets[corner / 2] + x.offsets[corner % 2];
     float weight = (float)(y.weights[corner / 2] * x.weights[corner % 2]);
-    if (self->roi.takes_largest) {
-      WEFT_VECTORIZE for (int64_t i = 0; i < channels; i++) {
-        results[i] = weight * pixel[i] > results[i] ? weight * pixel[i] : results[i];
-      }
-    } else {
-      WEFT_VECTORIZE for (int64_t i = 0; i < channels; i++) results[i] += weight * pixel[i];
+    bool takes_largest = self->roi.takes_largest;
+    WEFT_VECTORIZE for (int64_t i = 0; i < channels; i++) {
+      float term = weight * pixel[i];
+      float largest = term > results[i] ? term : results[i];
+      results[i] = takes_largest ? largest : results[i] + term;
     }
   }
 }
