@@ -148,6 +148,7 @@ static void apply(const group_t *group, int index, const float *from, float *to)
     }                                                                       \
     break;
   switch (function->code) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look into vectorised loops.
     WEFT_CELL_FUNCTIONS(FUNCTION_CASE, weft_expf, weft_tanhf, weft_log1pf)
     default: break;
   }

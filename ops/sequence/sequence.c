@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "runtime/ir/build/build.h"
+#include "runtime/ir/tensor/optional.h"
 
 enum { MOST_ELEMENTS = 1 << 16 };
 

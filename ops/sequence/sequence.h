@@ -1,15 +1,11 @@
-// Sequences and optionals, which binding dissolves.
+// Sequences, which binding dissolves.
 //
 // A sequence of tensors of one type is the tensor that stacks them along a new first axis. In a bound graph that is the
 // output of a `sequence` node, whose inputs the sequence's readers take directly, so the stack is made only where it
 // has to pass as a value. Any other sequence has the type of a scalar, and cannot pass so.
-//
-// An optional is its element, or else a value of the type WEFT_NO_ELEMENT.
 #pragma once
 
 #include "runtime/ir/graph/builtin.h"
-
-#define WEFT_NO_ELEMENT ((weft_type_t){.dtype = WEFT_BOOL, .rank = WEFT_MAX_RANK})
 
 // Its inputs are the elements. With the attribute "extends", there is one element, and before it the sequence so far.
 extern const weft_op_def_t weft_op_sequence;

@@ -151,7 +151,9 @@ weft_status_t weft_cuts_find(const weft_graph_t *graph, weft_node_t driven, weft
 // Whether a conditional's regions agree in their types shows only once they are bound. An error of a node begins with
 // its label.
 static bool is_to_blame(const weft_ir_node_t *node, const char *error) {
-  if ((node->op != &weft_op_if && node->op != &weft_op_while) || weft_node_is_pinned(node)) return false;
+  if (!(node->op->traits & WEFT_OP_CONDITIONAL) || weft_node_is_pinned(node)) return false;
+  // A loop that unrolls is to blame only for branches within it whose types differ.
+  if (node->op == &weft_op_unroll && !strstr(error, " in one branch and ")) return false;
   for (int i = 0; i < WEFT_MAX_REGIONS && node->regions[i]; i++) {
     if (node->regions[i]->contents.does_more_than_compute) return false;
   }

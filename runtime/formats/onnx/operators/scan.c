@@ -1,4 +1,5 @@
-// Scan and SequenceMap. Each imports its body as a closed graph, and unrolls a turn that feeds that and takes its results.
+// Scan and SequenceMap. Each imports its body as a closed graph, and unrolls a turn that feeds that and takes its
+// results.
 #include <inttypes.h>
 
 #include "runtime/formats/keep.h"
@@ -68,7 +69,8 @@ static weft_status_t import_body(weft_onnx_call_t *call, weft_graph_t *body, val
   WEFT_TRY(weft_onnx_import(scope, body));
   weft_value_t *outputs = new_values(call, scope->outputs.count);
   WEFT_CHECK_MEMORY(outputs);
-  for (size_t i = 0; i < scope->outputs.count; i++) outputs[i] = weft_onnx_lookup(scope, scope->outputs.items[i])->value;
+  for (size_t i = 0; i < scope->outputs.count; i++)
+    outputs[i] = weft_onnx_lookup(scope, scope->outputs.items[i])->value;
   return add_outputs(call, body, outputs, scope->outputs.count);
 }
 
@@ -79,15 +81,15 @@ static weft_status_t repeat(const sweep_t *sweep, void (*fill)(const sweep_t *, 
   size_t output_count = sweep->body->outputs.count + 1;
   turn_t turn = {.call = sweep->call};
   // The number goes before the inputs, as it is carried too, and the count after them.
-  weft_value_t *outer = new_values(&turn.call, input_count + 2);
+  weft_value_t *given = new_values(&turn.call, input_count + 2);
   weft_value_t *inner = new_values(&turn.call, input_count + 2);
   weft_value_t *outputs = new_values(&turn.call, output_count + 2);
-  WEFT_CHECK_MEMORY(outer && inner && outputs);
+  WEFT_CHECK_MEMORY(given && inner && outputs);
   WEFT_TRY(weft_graph_create(graph->pool.context, &turn.call.graph));
   weft_graph_t *own = turn.call.graph;
-  outer[0] = weft_scalar(graph, WEFT_I64, 0);
-  memcpy(outer + 1, inputs, input_count * sizeof *inputs);
-  outer[input_count + 1] = count;
+  given[0] = weft_scalar(graph, WEFT_I64, 0);
+  memcpy(given + 1, inputs, input_count * sizeof *inputs);
+  given[input_count + 1] = count;
   for (size_t i = 0; i < input_count + 2; i++) inner[i] = add_input(&turn.call, own);
   turn.number = inner[0];
   turn.inputs = inner + 1;
@@ -98,9 +100,9 @@ static weft_status_t repeat(const sweep_t *sweep, void (*fill)(const sweep_t *, 
   outputs[0] = weft_binary(own, "less", outputs[1], turn.count);
   weft_status_t status = add_outputs(&turn.call, own, outputs, output_count + 1);
   if (status == WEFT_OK) {
-    weft_value_t runs = weft_binary(graph, "less", outer[0], count);
+    weft_value_t runs = weft_binary(graph, "less", given[0], count);
     weft_graph_name_next(graph, weft_onnx_node_name(turn.call.node));
-    weft_unroll(graph, runs, own, outer, input_count + 2, carried + 1, outputs, output_count);
+    weft_unroll(graph, runs, own, given, input_count + 2, carried + 1, outputs, output_count);
     memcpy(out_results, outputs + 1, (output_count - 1) * sizeof *outputs);
   }
   weft_graph_destroy(own);
@@ -172,8 +174,14 @@ static weft_status_t add_scan(sweep_t *sweep, const weft_value_t *inputs, weft_v
     }
     const weft_attribute_t attributes[] = {WEFT_INT("axis", entry(sweep->output_axes, i)), WEFT_INT("new_axis", 1)};
     weft_value_t stack = *result;
-    weft_node_spec_t spec = {sizeof spec, .op = "concat_from_sequence", .name = weft_onnx_node_name(call->node), .inputs = &stack, .input_count = 1,
-                             .attributes = attributes, .attribute_count = 2, .output_count = 1};
+    weft_node_spec_t spec = {sizeof spec,
+                             .op = "concat_from_sequence",
+                             .name = weft_onnx_node_name(call->node),
+                             .inputs = &stack,
+                             .input_count = 1,
+                             .attributes = attributes,
+                             .attribute_count = 2,
+                             .output_count = 1};
     if (entry(sweep->output_axes, i)) weft_graph_add_node(call->graph, &spec, result);
   }
   return WEFT_OK;
@@ -227,10 +235,11 @@ static weft_status_t scan(weft_onnx_call_t *call) {
   WEFT_TRY(list_inputs(call, is_batched, &inputs));
   int64_t parts = weft_onnx_integer(call, "num_scan_inputs", 0);
   WEFT_REQUIRE(parts > 0 && (size_t)parts <= inputs.count && inputs.count - parts <= call->node->n_output,
-               WEFT_ERROR_FORMAT, "num_scan_inputs is %" PRId64 ", with %zu inputs and %zu outputs", parts, inputs.count,
-               call->node->n_output);
+               WEFT_ERROR_FORMAT, "num_scan_inputs is %" PRId64 ", with %zu inputs and %zu outputs", parts,
+               inputs.count, call->node->n_output);
   sweep_t sweep = {.call = *call, .states = inputs.count - parts, .parts = parts};
-  sweep.input_directions = weft_onnx_attribute(call, is_batched ? "directions" : "scan_input_directions", WEFT_ONNX_KIND(INTS));
+  sweep.input_directions =
+      weft_onnx_attribute(call, is_batched ? "directions" : "scan_input_directions", WEFT_ONNX_KIND(INTS));
   if (!is_batched) {
     sweep.input_axes = weft_onnx_attribute(call, "scan_input_axes", WEFT_ONNX_KIND(INTS));
     sweep.output_axes = weft_onnx_attribute(call, "scan_output_axes", WEFT_ONNX_KIND(INTS));

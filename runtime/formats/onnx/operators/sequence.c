@@ -1,7 +1,6 @@
-// Sequences and optionals, as ops/sequence/sequence.h represents them.
-#include "ops/sequence/sequence.h"
-
+// Sequences and optionals.
 #include "runtime/formats/onnx/operators.h"
+#include "runtime/ir/tensor/optional.h"
 
 static weft_status_t optional(weft_onnx_call_t *call) {
   (void)weft_onnx_attribute(call, "type", WEFT_ONNX_KIND(TYPE_PROTO));

@@ -10,7 +10,7 @@ from command import Weft
 
 @pytest.fixture
 def expect_agreement(program, tmp_path):
-    """Runs a model on the CPU, and from a .weft file on the reference. Both must give what ONNX Runtime does."""
+    """Compares a model on the CPU, and its .weft file on the reference, with ONNX Runtime."""
 
     def expect(model, inputs, tolerance=1e-5):
         model.ir_version = 10

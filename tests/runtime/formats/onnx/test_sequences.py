@@ -6,7 +6,8 @@ import pytest
 
 from command import Weft, WeftError
 
-CONSTANTS = "<int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 last = {-1}, bool yes = {1}, int64[1] first = {0}>"
+CONSTANTS = """<int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 last = {-1}, bool yes = {1},
+                int64[1] first = {0}>"""
 
 
 def parse(inputs, outputs, nodes, opset=18):
@@ -35,7 +36,8 @@ ON_A_MATRIX = {
         s = SplitToSequence(x, two)
         count = SequenceLength(s)
         none = SequenceEmpty()
-        all = Loop(count, yes, none)<body = body (int64 i, bool go, seq(float) made) => (bool on, seq(float) more) {
+        all = Loop(count, yes, none)<body = body (int64 i, bool go, seq(float) made)
+                => (bool on, seq(float) more) {
             on = Identity(go)
             part = SequenceAt(s, i)
             soft = Softmax<axis = 0>(part)
@@ -45,7 +47,8 @@ ON_A_MATRIX = {
     "a loop that only appends": """
         count = Size(x)
         start = SequenceConstruct(x)
-        all = Loop(count, yes, start)<body = body (int64 i, bool go, seq(float) made) => (bool on, seq(float) more) {
+        all = Loop(count, yes, start)<body = body (int64 i, bool go, seq(float) made)
+                => (bool on, seq(float) more) {
             on = Identity(go)
             before = SequenceAt(made, last)
             next = Cos(before)
@@ -64,11 +67,27 @@ ON_A_MATRIX = {
         limit = Constant<value = float {40}>()
         none = SequenceEmpty()
         end, all = Loop("", yes, x, none)<body = body (int64 i, bool go, float[n, 3] h, seq(float) made)
-                                                   => (bool on, float[n, 3] g, seq(float) more) {
+                => (bool on, float[n, 3] g, seq(float) more) {
             g = Add(h, h)
             more = SequenceInsert(made, g)
             size = ReduceL1<keepdims = 0>(g)
             on = Less(size, limit)
+        }>
+        y = ConcatFromSequence<axis = 0>(all)""",
+    "branches of two shapes in a loop": """
+        rows = SplitToSequence(x)
+        count = SequenceLength(rows)
+        none = SequenceEmpty()
+        all = Loop(count, yes, none)<body = body (int64 i, bool go, seq(float) made)
+                => (bool on, seq(float) more) {
+            on = Identity(go)
+            row = SequenceAt(rows, i)
+            best = ArgMax<axis = 1>(row)
+            is_first = Equal(best, zero)
+            picked = If(is_first)<then_branch = whole () => (float[p, 3] a) { a = Identity(x) },
+                                  else_branch = part () => (float[p, 3] b) { b = Neg(row) }>
+            peak = ReduceMax(picked, first)
+            more = SequenceInsert(made, peak)
         }>
         y = ConcatFromSequence<axis = 0>(all)""",
     "a position from the data": """
@@ -82,7 +101,7 @@ ON_A_MATRIX = {
         s = SplitToSequence(x, two)
         row = ReduceMax(x, first)
         sums, squares = SequenceMap(s, row, s)<body = body (float[a, 3] p, float[1, 3] r, float[a, 3] q)
-                                                          => (float[a, 3] u, float[a, 3] v) {
+                => (float[a, 3] u, float[a, 3] v) {
             u = Add(p, r)
             w = Mul(p, q)
             v = Sub(w, row)
@@ -97,7 +116,7 @@ ON_A_MATRIX = {
         maybe = If(is_small)<then_branch = small () => (optional(float) a) { a = Optional<type = float>() },
                              else_branch = large () => (optional(float) b) { b = Optional(x) }>
         has = OptionalHasElement(maybe)
-        y = If(has)<then_branch = some () => (float[n, 3] c) { element = OptionalGetElement(maybe) c = Exp(element) },
+        y = If(has)<then_branch = some () => (float[n, 3] c) { e = OptionalGetElement(maybe) c = Exp(e) },
                     else_branch = none () => (float[n, 3] d) { d = Neg(x) }>""",
     "an optional sequence": """
         s = SplitToSequence(x, two)
@@ -107,8 +126,8 @@ ON_A_MATRIX = {
     "a scan in both directions": """
         row = ReduceMin<keepdims = 0>(x, first)
         end, up, down = Scan<num_scan_inputs = 2, scan_input_directions = [0, 1], scan_output_axes = [-1, 1],
-                             scan_output_directions = [0, 1],
-                             body = body (float[3] h, float[3] a, float[3] b) => (float[3] g, float[3] u, float[3] v) {
+                scan_output_directions = [0, 1],
+                body = body (float[3] h, float[3] a, float[3] b) => (float[3] g, float[3] u, float[3] v) {
             mixed = Mul(h, a)
             g = Add(mixed, b)
             u = Tanh(g)
@@ -136,7 +155,7 @@ def test_bags_of_rows_are_summed_as_pytorch_exports_them(expect_agreement):
         none = SequenceEmpty()
         go_on = Less(zero, count)
         final, bags = Loop("", go_on, zero, none)<body = body (int64 turn, bool go, int64 i, seq(float) made)
-                                                            => (bool on, int64 j, seq(float) more) {
+                => (bool on, int64 j, seq(float) more) {
             place = Unsqueeze(i, first)
             start = Gather(starts, place)
             end = Gather(ends, place)
@@ -154,8 +173,10 @@ def test_bags_of_rows_are_summed_as_pytorch_exports_them(expect_agreement):
 def test_a_scan_of_opset_8_takes_a_batch_with_lengths(expect_agreement):
     nodes = """
         y, sums = Scan<num_scan_inputs = 1, directions = [1],
-                       body = body (float[3] h, float[3] a) => (float[3] g, float[3] u) { g = Add(h, a) u = Neg(g) }
-                      >(lengths, start, x)"""
+                       body = body (float[3] h, float[3] a) => (float[3] g, float[3] u) {
+            g = Add(h, a)
+            u = Neg(g)
+        }>(lengths, start, x)"""
     model = parse(
         "int64[2] lengths, float[2, 3] start, float[2, 4, 3] x",
         "float[2, 3] y, float[2, 4, 3] sums",
@@ -170,12 +191,12 @@ ERRORS = {
     "s = SplitToSequence(x, zero) y = SequenceAt(s, zero)": "the size of a part is 0",
     "s = SplitToSequence(x, first) y = SequenceAt(s, zero)": "the sizes do not add up",
     "s = SequenceEmpty() y = ConcatFromSequence<axis = 0>(s)": "the sequence is empty",
-    "s = SequenceConstruct(x) t = SequenceInsert(s, one) y = SequenceAt(t, zero)": "does not go in a sequence of f32",
+    "s = SequenceConstruct(x) t = SequenceInsert(s, one) y = SequenceAt(t, zero)": "in a sequence of f32",
     "s = SequenceConstruct(x) y = Relu(s)": 'its input "s" is a sequence, not a tensor',
     "y = SequenceAt(x, zero)": 'its input "x" is not a sequence',
     "o = Optional<type = float>() y = OptionalGetElement(o)": "the optional is empty",
-    "y = Scan<num_scan_inputs = 2, body = b (float a) => (float u) { u = Neg(a) }>(x)": "num_scan_inputs is 2",
-    "y = Scan<num_scan_inputs = 2, body = b (float a) => (float u) { u = Neg(a) }>(x, x)": "its body has 1 and 1",
+    "y = Scan<num_scan_inputs = 2, body = b (float a) => (float a) {}>(x)": "num_scan_inputs is 2",
+    "y = Scan<num_scan_inputs = 2, body = b (float a) => (float a) {}>(x, x)": "its body has 1 and 1",
 }
 
 
