@@ -1,8 +1,13 @@
 // rnn, gru and lstm, with ONNX's operands and attributes: one product for the inputs of all steps, then a `recurrence`.
+#include "ops/quantize/quantize.h"
 #include "ops/recurrent/recurrence.h"
 #include "runtime/ir/build/build.h"
 
-enum { X, W, R, BIAS, LENGTHS, HIDDEN, CELL, PEEPHOLES, INPUT_COUNT };
+enum { X, W, R, BIAS, LENGTHS, HIDDEN, CELL, PEEPHOLES };
+
+// An LSTM's weights may be i8 or u8. Their scales and zero points are then one for each direction, or for each of its
+// rows. Its input is quantised as a whole to meet them, and each sequence's hidden state at every step.
+enum { W_SCALE = PEEPHOLES + 1, W_ZERO, R_SCALE, R_ZERO, INPUT_COUNT };
 
 typedef struct layer {
   weft_cell_t cell;
@@ -46,6 +51,22 @@ static weft_status_t expect_type(const weft_ir_node_t *node, uint32_t index, con
   return WEFT_OK;
 }
 
+// `scale` is the input that has their scales, before their zero points.
+static weft_status_t expect_weights(const weft_ir_node_t *node, uint32_t index, uint32_t scale, const char *role,
+                                    weft_type_t needed) {
+  if (node->input_count <= W_SCALE) return expect_type(node, index, role, needed);
+  WEFT_EXPECT(node->inputs[X]->type.dtype == WEFT_F32 && weft_input(node, scale) && weft_input(node, scale + 1),
+              "quantised weights need scales, zero points and an input of f32");
+  needed.dtype = node->inputs[index]->type.dtype == WEFT_U8 ? WEFT_U8 : WEFT_I8;
+  WEFT_TRY(expect_type(node, index, role, needed));
+  for (uint32_t i = scale; i <= scale + 1; i++) {
+    weft_type_t type = WEFT_TYPE(i == scale ? WEFT_F32 : needed.dtype, needed.dims[0], needed.dims[1]);
+    if (node->inputs[i]->type.rank < 2) type.rank = 1;
+    WEFT_TRY(expect_type(node, i, i == scale ? "scales" : "zero points", type));
+  }
+  return WEFT_OK;
+}
+
 static weft_status_t layer_infer(const weft_ir_node_t *node) {
   layer_t self;
   WEFT_TRY(weft_expect_float(node, X));
@@ -55,8 +76,10 @@ static weft_status_t layer_infer(const weft_ir_node_t *node) {
   int64_t directions = self.cell.directions;
   weft_type_t state = self.is_batch_first ? WEFT_TYPE(x->dtype, self.batch, directions, self.hidden)
                                           : WEFT_TYPE(x->dtype, directions, self.batch, self.hidden);
-  WEFT_TRY(expect_type(node, W, "input weights", WEFT_TYPE(x->dtype, directions, self.columns, x->dims[2])));
-  WEFT_TRY(expect_type(node, R, "recurrent weights", WEFT_TYPE(x->dtype, directions, self.columns, self.hidden)));
+  WEFT_TRY(
+      expect_weights(node, W, W_SCALE, "input weights", WEFT_TYPE(x->dtype, directions, self.columns, x->dims[2])));
+  WEFT_TRY(expect_weights(node, R, R_SCALE, "recurrent weights",
+                          WEFT_TYPE(x->dtype, directions, self.columns, self.hidden)));
   WEFT_TRY(expect_type(node, BIAS, "biases", WEFT_TYPE(x->dtype, directions, 2 * self.columns)));
   bool has_long_lengths = weft_input(node, LENGTHS) && node->inputs[LENGTHS]->type.dtype == WEFT_I64;
   WEFT_TRY(expect_type(node, LENGTHS, "lengths", WEFT_TYPE(has_long_lengths ? WEFT_I64 : WEFT_I32, self.batch)));
@@ -101,6 +124,38 @@ static weft_ir_value_t *in_own_order(weft_graph_t *graph, const layer_t *self, w
   return x && self->is_batch_first ? weft_build_swap_axes(graph, x, 0, 1) : x;
 }
 
+// Scales or zero points as [directions, columns].
+static weft_ir_value_t *for_each_row(weft_graph_t *graph, const layer_t *self, weft_ir_value_t *x) {
+  if (x && x->type.rank == 1) x = weft_build_reshape(graph, x, &WEFT_TYPE(x->type.dtype, x->type.dims[0], 1));
+  return weft_build_broadcast(graph, x, &WEFT_TYPE(WEFT_F32, self->cell.directions, self->columns));
+}
+
+// A u8 becomes the i8 that is 128 less.
+static weft_ir_value_t *as_signed(weft_graph_t *graph, weft_ir_value_t *x) {
+  if (!x || x->type.dtype != WEFT_U8) return x;
+  return weft_build_cast(graph, weft_build_with_number(graph, &weft_op_bitwise_xor, x, 128), WEFT_I8);
+}
+
+// The inputs' part of every gate, at every step.
+static weft_ir_value_t *project(weft_graph_t *graph, const weft_ir_node_t *node, const layer_t *self,
+                                weft_ir_value_t *x, weft_ir_value_t *bias) {
+  weft_type_t row = WEFT_TYPE(WEFT_F32, self->cell.directions * self->columns);
+  weft_ir_value_t *w =
+      weft_build_reshape(graph, node->inputs[W], &WEFT_TYPE(WEFT_F32, row.dims[0], node->inputs[X]->type.dims[2]));
+  if (!weft_input(node, W_SCALE)) return WEFT_BUILD(graph, linear, x, w, bias);
+  weft_ir_value_t *bytes[WEFT_DYNAMIC_OUTPUTS];
+  weft_ir_node_t quantize = {
+      .op = &weft_op_dynamic_quantize, .inputs = &x, .input_count = 1, .output_count = WEFT_DYNAMIC_OUTPUTS};
+  weft_build_node(graph, &quantize, bytes);
+  weft_ir_value_t *zeros = weft_build_reshape(graph, for_each_row(graph, self, node->inputs[W_ZERO]), &row);
+  weft_ir_value_t *scales = weft_build_reshape(graph, for_each_row(graph, self, node->inputs[W_SCALE]), &row);
+  weft_ir_value_t *sums = WEFT_BUILD(graph, integer_matmul, bytes[WEFT_DYNAMIC_Y], weft_build_swap_axes(graph, w, 0, 1),
+                                     bytes[WEFT_DYNAMIC_ZERO], zeros);
+  scales = WEFT_BUILD(graph, mul, bytes[WEFT_DYNAMIC_SCALE], scales);
+  weft_ir_value_t *y = WEFT_BUILD(graph, mul, weft_build_cast(graph, sums, WEFT_F32), scales);
+  return bias ? WEFT_BUILD(graph, add, y, bias) : y;
+}
+
 static weft_status_t layer_expand(weft_graph_t *graph, const weft_ir_node_t *node, weft_ir_value_t **out_values) {
   layer_t self;
   WEFT_TRY(read_layer(node, &self));
@@ -108,17 +163,18 @@ static weft_status_t layer_expand(weft_graph_t *graph, const weft_ir_node_t *nod
   weft_ir_value_t *x = in_own_order(graph, &self, node->inputs[X]);
   weft_dtype_t dtype = node->inputs[X]->type.dtype;
   weft_ir_value_t *biases = weft_input(node, BIAS);
-  weft_ir_value_t *w = weft_build_reshape(
-      graph, node->inputs[W], &WEFT_TYPE(dtype, cell->directions * self.columns, node->inputs[X]->type.dims[2]));
-  weft_ir_value_t *projected = WEFT_BUILD(graph, linear, x, w, join_biases(graph, &self, biases));
+  weft_ir_value_t *projected = project(graph, node, &self, x, join_biases(graph, &self, biases));
   weft_ir_value_t *inputs[WEFT_RECURRENCE_INPUTS] = {
       [WEFT_RECURRENCE_PROJECTED] = weft_build_reshape(
           graph, projected, &WEFT_TYPE(dtype, self.steps, self.batch, cell->directions, cell->gates, self.hidden)),
-      [WEFT_RECURRENCE_WEIGHTS] = cut_into_strips(graph, &self, node->inputs[R]),
+      [WEFT_RECURRENCE_WEIGHTS] = cut_into_strips(graph, &self, as_signed(graph, node->inputs[R])),
       [WEFT_RECURRENCE_LENGTHS] = weft_build_cast(graph, weft_input(node, LENGTHS), WEFT_I64),
       [WEFT_RECURRENCE_HIDDEN] = in_own_order(graph, &self, weft_input(node, HIDDEN)),
       [WEFT_RECURRENCE_CELL] = in_own_order(graph, &self, weft_input(node, CELL)),
       [WEFT_RECURRENCE_TERMS] = weft_input(node, PEEPHOLES),
+      [WEFT_RECURRENCE_SCALES] = for_each_row(graph, &self, weft_input(node, R_SCALE)),
+      [WEFT_RECURRENCE_ZEROS] =
+          weft_build_cast(graph, for_each_row(graph, &self, as_signed(graph, weft_input(node, R_ZERO))), WEFT_F32),
   };
   if (biases && cell->kind == WEFT_CELL_LINEAR_GRU)
     inputs[WEFT_RECURRENCE_TERMS] = weft_build_slice(graph, biases, 1, 5 * self.hidden, 6 * self.hidden);

@@ -26,11 +26,16 @@ static const op_case_t cases[] = {
    "direction=reverse, outputs=2)"},
   {"gru(f32[3,5,2], f32[2,99,2], f32[2,99,33]" SMALL ", f32[2,198], direction=bidirectional, linear_before_reset=1, "
    "activations='Sigmoid Softplus Sigmoid LeakyRelu', outputs=2)"},
+  {"lstm(f32[1,1,1]{1}, weight u8[1,4,1]{5 7 9 11}, weight u8[1,4,1]{200 200 200 204}, -, -, f32[1,1,1]{1}, -, -, "
+   "f32[1]{0.5}, u8[1]{3}, f32[1]{0.25}, u8[1]{200}, activations='Relu Relu Relu')", "f32[1,1,1,1]{10}"},
+  {"lstm(f32[3,5,4], weight i8[2,76,4], weight i8[2,76,19], weight f32[2,152], -, f32[2,5,19], -, -, "
+   "weight f32[2,76]<0.01 0.1>, literal i8[2,76], weight f32[2,76]<0.01 0.05>, literal i8[2], direction=bidirectional)"},
   {"rnn(f32[0,2,3], f32[1,4,3], f32[1,4,4], outputs=2)", "f32[0,1,2,4] f32[1,2,4]{0 *}"},
   {"rnn(f32[2,0,3], f32[1,4,3], f32[1,4,4], outputs=2)", "f32[2,1,0,4] f32[1,0,4]"},
 
   {"lstm(f32[2,1,3], f32[1,8,3], f32[1,6,2])", .error = "needs f32[1,8,2] as its recurrent weights, not f32[1,6,2]"},
   {"gru(f32[2,1,3], f32[1,6,3], f32[1,6,2], -, -, f32[1,2,2])", .error = "needs f32[1,1,2] as its hidden state"},
+  {"lstm(f32[2,1,3], i8[1,8,3], i8[1,8,2], -, -, -, -, -, f32[1], i8[1])", .error = "need scales, zero points"},
   {"rnn(f32[2,3], f32[1,2,3], f32[1,2,2])", .error = "each need 3 axes"},
   {"rnn(f32[2,1,3], f32[1,2,3], f32[1,2,2], hidden_size=3)", .error = "do not have hidden_size units"},
   {"rnn(f32[2,1,3], f32[1,2,3], f32[1,2,2], activations=Swish)", .error = "there is no activation \"Swish\""},

@@ -13,6 +13,7 @@ static const struct {
     {"", weft_onnx_control_operators},
     {"", weft_onnx_elementwise_operators},
     {"", weft_onnx_recurrent_operators},
+    {"com.microsoft", weft_onnx_microsoft_recurrent_operators},
     {"", weft_onnx_scan_operators},
     {"", weft_onnx_sequence_operators},
     {"", weft_onnx_statistics_operators},

@@ -11,7 +11,7 @@ extern const weft_onnx_operator_t weft_onnx_decoder_operators[];
 extern const weft_onnx_operator_t weft_onnx_elementwise_operators[];
 extern const weft_onnx_operator_t weft_onnx_indexing_operators[];
 extern const weft_onnx_operator_t weft_onnx_network_operators[];
-extern const weft_onnx_operator_t weft_onnx_recurrent_operators[];
+extern const weft_onnx_operator_t weft_onnx_recurrent_operators[], weft_onnx_microsoft_recurrent_operators[];
 extern const weft_onnx_operator_t weft_onnx_scan_operators[], weft_onnx_sequence_operators[];
 extern const weft_onnx_operator_t weft_onnx_quantized_operators[], weft_onnx_microsoft_quantized_operators[];
 extern const weft_onnx_operator_t weft_onnx_statistics_operators[];

@@ -15,11 +15,25 @@ static weft_status_t layer(weft_onnx_call_t *call) {
   return weft_onnx_forward(call);
 }
 
+// Its weights have their gates last.
+static weft_status_t quantized_layer(weft_onnx_call_t *call) {
+  weft_attribute_t swap = {"perm", WEFT_ATTRIBUTE_INTS, 3, {.integers = (const int64_t[]){0, 2, 1}}};
+  for (size_t i = 1; i <= 2; i++)
+    weft_onnx_set_input(call, i,
+                        weft_onnx_apply(call, "transpose", &swap, (weft_value_t[]){weft_onnx_input(call, i)}, 1));
+  return layer(call);
+}
+
 #define LAYER "hidden_size direction layout clip activation_alpha activation_beta"
 
 const weft_onnx_operator_t weft_onnx_recurrent_operators[] = {
     {"GRU", .op = "gru", .passed = LAYER " linear_before_reset", .ignored = "output_sequence", .translate = layer},
     {"LSTM", .op = "lstm", .passed = LAYER " input_forget", .ignored = "output_sequence", .translate = layer},
     {"RNN", .op = "rnn", .passed = LAYER, .ignored = "output_sequence", .translate = layer},
+    {0},
+};
+
+const weft_onnx_operator_t weft_onnx_microsoft_recurrent_operators[] = {
+    {"DynamicQuantizeLSTM", .op = "lstm", .passed = LAYER " input_forget", .translate = quantized_layer},
     {0},
 };

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from command import Weft, WeftError
 
@@ -80,6 +81,18 @@ CASES = [
 @pytest.mark.parametrize(("op", "attributes"), CASES)
 def test_a_layer_agrees_with_onnx_runtime(expect_agreement, op, attributes):
     expect_agreement(*layer(op, [6, 3, 0, 1, 6], **attributes))
+
+
+@pytest.mark.parametrize(("weights", "per_channel"), [(QuantType.QInt8, True), (QuantType.QUInt8, False)])
+def test_a_quantised_lstm_agrees_with_onnx_runtime(expect_agreement, tmp_path, weights, per_channel):
+    """The weights take 7 bits, with which no processor saturates ONNX Runtime's sums."""
+    model, inputs = layer("LSTM", [STEPS], direction="bidirectional")
+    quantize_dynamic(
+        model, tmp_path / "bytes.onnx", weight_type=weights, per_channel=per_channel, reduce_range=True
+    )
+    model = onnx.load(tmp_path / "bytes.onnx")
+    assert [node.op_type for node in model.graph.node] == ["DynamicQuantizeLSTM"]
+    expect_agreement(model, inputs)
 
 
 def test_a_plan_does_not_grow_with_the_length(program, tmp_path):
