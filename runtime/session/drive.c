@@ -8,7 +8,7 @@
 // A value between stages. Its memory stays with the part that made it, until that runs again.
 typedef struct flow {
   weft_type_t type;
-  void *data;  // Memory of any kind that can be bound.
+  void *data;        // Memory of any kind that can be bound.
   const void *host;  // NULL unless the host has its elements.
 } flow_t;
 
@@ -272,7 +272,10 @@ weft_status_t weft_session_drive(weft_session_t *session, const weft_program_t *
   WEFT_CHECK_MEMORY(inputs);
   for (size_t i = 0; i < count; i++) {
     const weft_slot_t *slot = &session->slots[WEFT_SLOT_INPUTS + i];
-    inputs[i] = (flow_t){session->inputs[i].type, slot->held ? slot->held->memory : slot->bound.data, session->inputs[i].data};
+    inputs[i] =
+        (flow_t){session->inputs[i].type, slot->held ? slot->held->memory : slot->bound.data, session->inputs[i].data};
+    // A part is lent no memory for an input that decides a shape, though one of its stages may read that as data.
+    if (!inputs[i].data) inputs[i].data = session->inputs[i].data;
   }
   session->is_prepared = session->has_results = session->is_fresh = false;
   session->last_part = NULL;
