@@ -83,8 +83,8 @@ static weft_status_t repeat(const sweep_t *sweep, void (*fill)(const sweep_t *, 
   // The number goes before the inputs, as it is carried too, and the count after them.
   weft_value_t *given = new_values(&turn.call, input_count + 2);
   weft_value_t *inner = new_values(&turn.call, input_count + 2);
-  weft_value_t *outputs = new_values(&turn.call, output_count + 2);
-  WEFT_CHECK_MEMORY(given && inner && outputs);
+  weft_value_t *values = new_values(&turn.call, output_count + 2);
+  WEFT_CHECK_MEMORY(given && inner && values);
   WEFT_TRY(weft_graph_create(graph->pool.context, &turn.call.graph));
   weft_graph_t *own = turn.call.graph;
   given[0] = weft_scalar(graph, WEFT_I64, 0);
@@ -94,16 +94,16 @@ static weft_status_t repeat(const sweep_t *sweep, void (*fill)(const sweep_t *, 
   turn.number = inner[0];
   turn.inputs = inner + 1;
   turn.count = inner[input_count + 1];
-  turn.outputs = outputs + 2;
+  turn.outputs = values + 2;
   fill(sweep, &turn);
-  outputs[1] = weft_add(own, turn.number, weft_scalar(own, WEFT_I64, 1));
-  outputs[0] = weft_binary(own, "less", outputs[1], turn.count);
-  weft_status_t status = add_outputs(&turn.call, own, outputs, output_count + 1);
+  values[1] = weft_add(own, turn.number, weft_scalar(own, WEFT_I64, 1));
+  values[0] = weft_binary(own, "less", values[1], turn.count);
+  weft_status_t status = add_outputs(&turn.call, own, values, output_count + 1);
   if (status == WEFT_OK) {
     weft_value_t runs = weft_binary(graph, "less", given[0], count);
     weft_graph_name_next(graph, weft_onnx_node_name(turn.call.node));
-    weft_unroll(graph, runs, own, given, input_count + 2, carried + 1, outputs, output_count);
-    memcpy(out_results, outputs + 1, (output_count - 1) * sizeof *outputs);
+    weft_unroll(graph, runs, own, given, input_count + 2, carried + 1, values, output_count);
+    memcpy(out_results, values + 1, (output_count - 1) * sizeof *values);
   }
   weft_graph_destroy(own);
   return status;
