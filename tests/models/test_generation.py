@@ -1,7 +1,10 @@
 """Decoders from onnxruntime-genai's builder generate ONNX Runtime's tokens, with a tied cache."""
 
+import dataclasses
 import shutil
 
+import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -38,19 +41,40 @@ def test_float32_gives_the_same_tokens(program, example, source, tmp_path):
     trial = smollm2(program, source, "fp32", tmp_path)
     tokens = list(generate_text.generate([example, "-c"], trial.model, trial.prompt, trial.tokens))
     assert tokens == expected_tokens(trial)
-    assert "Paris" in Tokenizer.from_file(str(source / "tokenizer.json")).decode(tokens)
+    assert "Champ de Mars" in Tokenizer.from_file(str(source / "tokenizer.json")).decode(tokens)
     shutil.rmtree(tmp_path)
 
 
-def test_int4_gives_close_logits(program, source, tmp_path):
-    """The file lets a runtime round the activations to 8 bits, which each does in its own way."""
+def without_rounding(trial):
+    """The builder's int4 file lets a runtime round the activations to 8 bits. This one does not."""
+    model = onnx.load(trial.model, load_external_data=False)
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.name == "accuracy_level":
+                attribute.i = 1
+    path = trial.model.with_name("exact.onnx")
+    path.write_bytes(model.SerializeToString())
+    return dataclasses.replace(trial, model=path)
+
+
+def logits_along(step, trial, tokens):
+    """The last logits after the prompt, and after each of the tokens."""
+    rows = [step(0, trial.prompt)[0, -1].copy()]
+    rows += [step(len(trial.prompt) + index, [token])[0, -1].copy() for index, token in enumerate(tokens)]
+    return np.stack(rows)
+
+
+def test_int4_is_as_accurate_as_onnx_runtime(program, source, tmp_path):
     trial = smollm2(program, source, "int4", tmp_path)
-    ours, theirs = decoding.open_weft(trial), decoding.open_onnxruntime(trial)
-    past, tokens = 0, trial.prompt
-    for _ in range(trial.tokens):
-        expected = theirs(past, tokens)
-        assert relative_error(ours(past, tokens), expected) < 0.1
-        past, tokens = past + len(tokens), [int(expected[0, -1].argmax())]
+    exact = without_rounding(trial)
+    tokens = expected_tokens(exact)
+    expected = logits_along(decoding.open_onnxruntime(exact), trial, tokens)
+    assert relative_error(logits_along(decoding.open_weft(exact), trial, tokens), expected) < 1e-4
+    ours, theirs = (
+        relative_error(logits_along(open_runtime(trial), trial, tokens), expected)
+        for open_runtime in (decoding.open_weft, decoding.open_onnxruntime)
+    )
+    assert ours < 1.5 * theirs
 
 
 def test_a_tiny_model_with_a_window(program, source, check_tied_decoder, tmp_path):

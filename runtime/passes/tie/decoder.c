@@ -9,6 +9,24 @@
 
 static const char PAST[] = "past_key_values.";
 
+weft_status_t weft_cache_options_read(const weft_kv_cache_options_t *given, weft_kv_cache_options_t *out_options) {
+  WEFT_TRY(weft_read_options(given, sizeof *out_options, out_options));
+  if (!out_options->batch) out_options->batch = 1;
+  WEFT_REQUIRE(out_options->capacity > 0 && out_options->capacity <= WEFT_LARGEST_CAPACITY, WEFT_ERROR_ARGUMENT,
+               "a key-value cache needs a capacity from 1 to %d tokens", WEFT_LARGEST_CAPACITY);
+  WEFT_REQUIRE(out_options->batch > 0 && out_options->batch <= WEFT_LARGEST_CAPACITY, WEFT_ERROR_ARGUMENT,
+               "a key-value cache needs a batch from 1 to %d", WEFT_LARGEST_CAPACITY);
+  WEFT_REQUIRE(!out_options->dtype || out_options->dtype == WEFT_F32 || weft_dtype_is_half(out_options->dtype),
+               WEFT_ERROR_ARGUMENT, "a key-value cache holds f32, f16 or bf16");
+  return WEFT_OK;
+}
+
+uint32_t weft_past_input(const weft_ir_node_t *node) {
+  if (node->op == &weft_op_group_query_attention) return WEFT_GROUP_QUERY_PAST;
+  if (node->op == &weft_op_padded_attention) return WEFT_PADDED_PAST;
+  return node->op == &weft_op_multi_head_attention ? WEFT_MULTI_HEAD_PAST : 0;
+}
+
 bool weft_node_passes_on(const weft_ir_node_t *node) {
   return node->op == &weft_op_identity || (node->op == &weft_op_concat && node->input_count == 1) ||
          (node->op == &weft_op_cast &&

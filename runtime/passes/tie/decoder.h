@@ -34,11 +34,19 @@ typedef struct weft_decoder {
   weft_probe_binding_t probes[WEFT_PROBES];
 } weft_decoder_t;
 
+enum { WEFT_LARGEST_CAPACITY = 1 << 24 };
+
+// Checks a caller's options, and fills in their defaults.
+weft_status_t weft_cache_options_read(const weft_kv_cache_options_t *given, weft_kv_cache_options_t *out_options);
+
 // Fills in a decoder that has its graph, options and pool. Clear the pool on failure too.
 weft_status_t weft_decoder_survey(weft_decoder_t *decoder);
 
 // NULL if the value is no past.
 const weft_cache_pair_t *weft_decoder_pair(const weft_decoder_t *decoder, const weft_ir_value_t *past);
+
+// The first of the two inputs that take the past of a layer of attention. 0 for any other node.
+uint32_t weft_past_input(const weft_ir_node_t *node);
 
 // The node gives its input, at most in another float type.
 bool weft_node_passes_on(const weft_ir_node_t *node);

@@ -94,13 +94,12 @@ static bool concat_is_safe(const weft_decoder_t *decoder, const weft_ir_node_t *
 static bool attention_is_safe(const weft_decoder_t *decoder, const weft_ir_node_t *node) {
   weft_growth_t keys = weft_growth_of(decoder, weft_input(node, WEFT_ATTENTION_KEY));
   if (weft_growth_of(decoder, node->inputs[WEFT_ATTENTION_QUERY]).kind) return false;
-  if (node->op == &weft_op_group_query_attention)
-    return !keys.kind && weft_growth_of(decoder, weft_input(node, WEFT_GROUP_QUERY_PAST)).kind;
-  bool is_padded = node->op == &weft_op_padded_attention;
-  const weft_ir_value_t *past = weft_input(node, is_padded ? WEFT_PADDED_PAST : WEFT_MULTI_HEAD_PAST);
-  if (is_padded) return !keys.kind && weft_growth_of(decoder, past).kind && !weft_input(node, WEFT_PADDED_PAST_LENGTHS);
-  if (weft_input(node, WEFT_MULTI_HEAD_KEY_COUNTS) || weft_input(node, WEFT_MULTI_HEAD_PAST_LENGTHS)) return false;
-  if (past) return !keys.kind && weft_growth_of(decoder, past).kind;
+  const weft_ir_value_t *past = weft_input(node, weft_past_input(node));
+  bool is_own = node->op == &weft_op_multi_head_attention;
+  if (is_own && (weft_input(node, WEFT_MULTI_HEAD_KEY_COUNTS) || weft_input(node, WEFT_MULTI_HEAD_PAST_LENGTHS)))
+    return false;
+  if (node->op == &weft_op_padded_attention && weft_input(node, WEFT_PADDED_PAST_LENGTHS)) return false;
+  if (past || !is_own) return !keys.kind && weft_growth_of(decoder, past).kind;
   return keys.kind == WEFT_GROWS_AS_TOTAL &&
          keys.axis == probed_type(decoder, node->inputs[WEFT_ATTENTION_KEY])->rank - 2;
 }
@@ -127,8 +126,7 @@ static bool is_safe(const weft_decoder_t *decoder, const weft_ir_node_t *node, c
     return first.kind == WEFT_GROWS_AS_TOTAL && first.axis == probed_type(decoder, node->inputs[0])->rank - 1 &&
            acts_along_growth(decoder, node, -1);
   }
-  return IS_AMONG(node, &weft_op_multi_head_attention, &weft_op_padded_attention, &weft_op_group_query_attention) &&
-         attention_is_safe(decoder, node);
+  return weft_past_input(node) && attention_is_safe(decoder, node);
 }
 
 // A softmax is rewritten to hide the padding, and its guard against NaN keeps the zeros.

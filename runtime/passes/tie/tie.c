@@ -11,8 +11,6 @@
 #include "runtime/passes/tie/decoder.h"
 #include "weft/state.h"
 
-enum { LARGEST_CAPACITY = 1 << 24 };
-
 // What a value of the old graph has become.
 typedef struct forms {
   weft_ir_value_t *full, *live;
@@ -202,18 +200,11 @@ static weft_status_t keep_appended(tying_t *self, const weft_ir_value_t *past, c
   return WEFT_OK;
 }
 
-// The first of the two inputs of a layer of attention that take its past, or 0.
-static uint32_t past_input(const weft_ir_node_t *node) {
-  if (node->op == &weft_op_group_query_attention) return WEFT_GROUP_QUERY_PAST;
-  if (node->op == &weft_op_padded_attention) return WEFT_PADDED_PAST;
-  return node->op == &weft_op_multi_head_attention ? WEFT_MULTI_HEAD_PAST : 0;
-}
-
 static weft_status_t add_layer_with_past(tying_t *self, const weft_ir_node_t *node, weft_ir_node_t *model) {
   if (node->op == &weft_op_group_query_attention) {
     weft_ir_value_t **last_keys = &model->inputs[WEFT_GROUP_QUERY_LAST_KEYS];
-    *last_keys =
-        WEFT_BUILD(self->graph, where, self->fits, *last_keys, number_like(self, 2.0 * LARGEST_CAPACITY, *last_keys));
+    *last_keys = WEFT_BUILD(self->graph, where, self->fits, *last_keys,
+                            number_like(self, 2.0 * WEFT_LARGEST_CAPACITY, *last_keys));
   } else {
     give_input(model, node->op == &weft_op_padded_attention ? WEFT_PADDED_PAST_LENGTHS : WEFT_MULTI_HEAD_PAST_LENGTHS,
                self->start);
@@ -221,7 +212,7 @@ static weft_status_t add_layer_with_past(tying_t *self, const weft_ir_node_t *no
   add(self, node, model);
   for (uint32_t i = 1; i <= 2; i++) {
     bool is_given = i < node->output_count;
-    WEFT_TRY(keep_appended(self, node->inputs[past_input(node) + i - 1], is_given ? node->outputs[i] : NULL,
+    WEFT_TRY(keep_appended(self, node->inputs[weft_past_input(node) + i - 1], is_given ? node->outputs[i] : NULL,
                            is_given ? model->outputs[i] : NULL));
   }
   return WEFT_OK;
@@ -267,7 +258,7 @@ static weft_status_t add_live(tying_t *self, const weft_ir_node_t *node, weft_ir
   const weft_decoder_t *decoder = &self->decoder;
   weft_graph_t *graph = self->graph;
   if (is_append(decoder, node)) return add_append(self, node, model);
-  if (past_input(node) && weft_growth_of(decoder, weft_input(node, past_input(node))).kind)
+  if (weft_past_input(node) && weft_growth_of(decoder, weft_input(node, weft_past_input(node))).kind)
     return add_layer_with_past(self, node, model);
   int32_t axis = -1;
   if (node->op == &weft_op_slice) WEFT_TRY(weft_find_moving_axis(decoder, node, &axis));
@@ -281,7 +272,7 @@ static weft_status_t add_live(tying_t *self, const weft_ir_node_t *node, weft_ir
       model->inputs[0] =
           WEFT_BUILD(graph, where, self->is_filled, model->inputs[0], number_like(self, -INFINITY, model->inputs[0]));
     // A causal layer with no past sees no more keys than it has queries.
-    if (past_input(node) && weft_growth_of(decoder, weft_input(node, WEFT_ATTENTION_KEY)).kind &&
+    if (weft_past_input(node) && weft_growth_of(decoder, weft_input(node, WEFT_ATTENTION_KEY)).kind &&
         !weft_attribute_int(node->attributes, "is_causal", 0))
       give_input(model, WEFT_MULTI_HEAD_KEY_COUNTS,
                  WEFT_BUILD(graph, expand, self->total, integer(self, decoder->options.batch)));
@@ -307,7 +298,7 @@ static weft_status_t add_full(tying_t *self, const weft_ir_node_t *node) {
 }
 
 static weft_status_t check_use_of_pasts(const tying_t *self, const weft_ir_node_t *node) {
-  uint32_t first = past_input(node);
+  uint32_t first = weft_past_input(node);
   for (uint32_t i = 0; i < node->input_count; i++) {
     const weft_cache_pair_t *pair = node->inputs[i] ? self->forms[node->inputs[i]->id].pair : NULL;
     bool appends = first ? i == first || i == first + 1 : i == 0 && is_append(&self->decoder, node);
@@ -344,8 +335,6 @@ static weft_status_t rewrite_node(tying_t *self, const weft_ir_node_t *node) {
   }
   return WEFT_OK;
 }
-
-// The whole
 
 static weft_status_t declare_outputs(const tying_t *self) {
   const weft_decoder_t *decoder = &self->decoder;
@@ -387,18 +376,6 @@ static weft_status_t tie(tying_t *self) {
   return weft_graph_report(self->graph);
 }
 
-static weft_status_t read_cache_options(const weft_kv_cache_options_t *given, weft_kv_cache_options_t *out_options) {
-  WEFT_TRY(weft_read_options(given, sizeof *out_options, out_options));
-  if (!out_options->batch) out_options->batch = 1;
-  WEFT_REQUIRE(out_options->capacity > 0 && out_options->capacity <= LARGEST_CAPACITY, WEFT_ERROR_ARGUMENT,
-               "a key-value cache needs a capacity from 1 to %d tokens", LARGEST_CAPACITY);
-  WEFT_REQUIRE(out_options->batch > 0 && out_options->batch <= LARGEST_CAPACITY, WEFT_ERROR_ARGUMENT,
-               "a key-value cache needs a batch from 1 to %d", LARGEST_CAPACITY);
-  WEFT_REQUIRE(!out_options->dtype || out_options->dtype == WEFT_F32 || weft_dtype_is_half(out_options->dtype),
-               WEFT_ERROR_ARGUMENT, "a key-value cache holds f32, f16 or bf16");
-  return WEFT_OK;
-}
-
 weft_status_t weft_graph_tie_kv_cache(const weft_graph_t *graph, const weft_kv_cache_options_t *options,
                                       weft_graph_t **out_graph) {
   WEFT_REQUIRE(out_graph, WEFT_ERROR_ARGUMENT, "out_graph is NULL");
@@ -406,7 +383,7 @@ weft_status_t weft_graph_tie_kv_cache(const weft_graph_t *graph, const weft_kv_c
   WEFT_REQUIRE(graph, WEFT_ERROR_ARGUMENT, "the graph is NULL");
   WEFT_TRY(weft_graph_report(graph));
   tying_t self = {.decoder.pool.context = graph->pool.context};
-  WEFT_TRY(read_cache_options(options, &self.decoder.options));
+  WEFT_TRY(weft_cache_options_read(options, &self.decoder.options));
   // An engine's graph has weights that may change, which the copy takes as they are now.
   weft_graph_t *source;
   WEFT_TRY(weft_graph_copy(graph, &source));
