@@ -3,7 +3,9 @@
 set(flags_baseline "")
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(flags_avx2 -mavx2 -mfma -mtune=skylake)
+  # GCC 12 may pass a short vector through an MMX register with no EMMS, which spoils later x87 arithmetic.
+  set(flags_baseline -mno-mmx)
+  set(flags_avx2 -mavx2 -mfma -mtune=skylake ${flags_baseline})
   set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512)
   list(APPEND instruction_sets avx2 avx512)
 endif()
