@@ -57,14 +57,35 @@ SLOPES(DEFINE)
 FLOAT_FUNCTION(times_slope, 2, TIMES_SLOPE)
 // NOLINTEND(bugprone-narrowing-conversions)
 
+// False, writing nothing, if some angle is too large, or is no number.
+WEFT_INLINE bool quick_sines(int64_t count, const float *angles, float phase, float *out_results) {
+  int are_small = 1;
+#pragma omp simd reduction(& : are_small)
+  for (int64_t i = 0; i < count; i++) are_small &= fabsf(angles[i]) <= WEFT_LARGEST_QUICK_ANGLE;
+  if (!are_small) return false;
+  WEFT_VECTORIZE for (int64_t i = 0; i < count; i++) out_results[i] = weft_shifted_sinf(angles[i], phase);
+  return true;
+}
+
+static void sines(int64_t count, const float *as, const float *bs, const float *cs, float *out_results) {
+  if (!quick_sines(count, as, 0, out_results)) sin_floats(count, as, bs, cs, out_results);
+}
+
+static void cosines(int64_t count, const float *as, const float *bs, const float *cs, float *out_results) {
+  if (!quick_sines(count, as, 0.5F, out_results)) cos_floats(count, as, bs, cs, out_results);
+}
+
+// The first of a name counts.
 static const struct entry {
   const char *name;
   weft_float_row_t *function;
-} entries[] = {
+} entries[] = {{"sin", sines},
+               {"cos", cosines},
 #define SPLIT_ROW(op, arity, signature, real, integer) {#op, (signature)&FLOATS ? op##_floats : NULL},
 #include "ops/elementwise/rows_table.h"  // NOLINT(readability-duplicate-include)
 #define LIST(op, input, source, arity, expression) {#op "_slope_" #input, op##_slope_##input},
-    {"times_slope", times_slope}, SLOPES(LIST)};
+               {"times_slope", times_slope},
+               SLOPES(LIST)};
 
 weft_float_row_t *weft_float_row(const weft_op_def_t *op) {
   for (const struct entry *entry = entries; entry < entries + WEFT_COUNT(entries); entry++) {

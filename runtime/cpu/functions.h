@@ -93,3 +93,16 @@ WEFT_INLINE float weft_log1pf(float x) {
   y = sum == 1 ? x : y;
   return x == INFINITY ? x : y;
 }
+
+#define WEFT_LARGEST_QUICK_ANGLE 1e6F
+
+// The sine of an angle up to that size, plus a phase of 0 or 1/2 times pi. The multiples of pi come off in double.
+WEFT_INLINE float weft_shifted_sinf(float x, float phase) {
+  float shifted = x * 0.318309886F + phase + 0x1.8p23F;
+  double turns = shifted - 0x1.8p23F - phase;
+  float r = (float)(x - turns * 0x1.921fb544p1 - turns * 0x1.0b4611a626331p-33);
+  float t = r * r;
+  float high = 1.0F / 362880 + t * (-1.0F / 39916800 + t * 1.6059044e-10F);
+  float y = r * (1 + t * (-1.0F / 6 + t * (1.0F / 120 + t * (-1.0F / 5040 + t * high))));
+  return weft_float_of_bits(weft_bits_of_float(y) ^ weft_bits_of_float(shifted) << 31);
+}

@@ -43,7 +43,7 @@ static weft_tensor_t every_magnitude(void) {
 }
 
 TEST(cpu_functions, are_right_to_a_millionth) {
-  static const char *const ops[] = {"exp", "log", "tanh", "erf", "sigmoid", "softplus", "sqrt"};
+  static const char *const ops[] = {"exp", "log", "tanh", "erf", "sigmoid", "softplus", "sqrt", "sin", "cos"};
   weft_tensor_t x = every_magnitude();
   for (size_t i = 0; i < WEFT_COUNT(ops); i++) {
     weft_graph_t *graph = test_graph();
