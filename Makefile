@@ -31,7 +31,7 @@ check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 
 .PHONY: build demo test test-sanitized test-threads test-models bench bench-startup bench-serving bench-scale results \
         gpu-bundle lint lint-c lint-python format fuzz docs deps cuda-wheels packages lint-packages clean help \
-        test-linking package record-abi bench-training bench-recording bench-cpu bench-decoding test-no-cuda
+        test-linking package record-abi bench-training bench-recording bench-cpu bench-published bench-decoding test-no-cuda
 
 build: deps ## Build the library, the command and the tests
 	$(call compile,$(BUILD))
@@ -99,6 +99,10 @@ bench: build $(PYTHON_READY) ## Compare with PyTorch; options go in BENCH_FLAGS
 
 bench-cpu: build $(PYTHON_READY) ## Compare with ONNX Runtime and OpenVINO on the CPU; options go in BENCH_FLAGS
 	$(PYTHON) bench/cpu.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/cpu-models $(BENCH_FLAGS)
+
+bench-published: build $(PYTHON_READY) ## The same on quantised, speaking and detecting models, beside ONNX Runtime
+	PYTHONPATH=examples $(PYTHON) bench/cpu_published.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/cpu-models \
+	  $(BENCH_FLAGS)
 
 bench-decoding: build $(PYTHON_READY) ## Compare tokens a second and memory with ONNX Runtime on the CPU; options go in BENCH_FLAGS
 	$(PYTHON) bench/decoding.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/decoders $(BENCH_FLAGS)

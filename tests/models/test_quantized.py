@@ -19,6 +19,7 @@ from onnxruntime import quantization
 
 import embed_sentences
 from command import Weft, WeftError, relative_error
+from published import Samples
 
 
 def onnx_runtime(model, inputs):
@@ -57,14 +58,6 @@ def test_minilm_matches_and_survives_saving(program, weft_at, tmp_path):
     weft_at("model").convert(model, {}, saved)
     assert saved.stat().st_size < 24e6
     np.testing.assert_array_equal(weft_at("model").run(saved, inputs), states)
-
-
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self, inputs):
-        self.rest = iter([inputs])
-
-    def get_next(self):
-        return next(self.rest, None)
 
 
 @pytest.fixture(scope="module")

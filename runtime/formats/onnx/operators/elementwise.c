@@ -218,7 +218,6 @@ const weft_onnx_operator_t weft_onnx_elementwise_operators[] = {
     {"Swish", .op = "silu", .translate = swish},
     {"Tan", .op = "tan"},
     {"Tanh", .op = "tanh"},
-    {"Where", .op = "where"},
     {"Xor", .op = "xor", .translate = binary},
     {0},
 };

@@ -1,4 +1,4 @@
-// ONNX's Fourier transforms, windows and mel filters.
+// ONNX's Fourier transforms, windows and mel filters, and the phase of a spectrum.
 #include "runtime/formats/onnx/compose.h"
 #include "weft/precision.h"
 
@@ -14,6 +14,44 @@ static weft_status_t transform(weft_onnx_call_t *call) {
 static weft_status_t dft(weft_onnx_call_t *call) {
   if (call->opset < 20) weft_onnx_set_input(call, 2, WEFT_ONNX_LIST(call, weft_onnx_integer(call, "axis", 1)));
   return transform(call);
+}
+
+// Input `index` of the node that gives a value, if that has this op. Else WEFT_NONE.
+static weft_value_t operand_of(const weft_graph_t *graph, weft_value_t value, const char *op, size_t index) {
+  weft_node_t node = weft_value_producer(graph, value);
+  return node && strcmp(weft_node_op(graph, node), op) == 0 ? weft_node_input(graph, node, index) : WEFT_NONE;
+}
+
+static bool is_spectrum(const weft_graph_t *graph, weft_value_t value) {
+  static const char *const moves[] = {"gather", "transpose", "slice", "squeeze", "reshape"};
+  for (size_t i = 0; i < WEFT_COUNT(moves);) {
+    weft_value_t source = operand_of(graph, value, moves[i], 0);
+    if (source) value = source;
+    i = source ? 0 : i + 1;
+  }
+  return operand_of(graph, value, "stft", 0) || operand_of(graph, value, "dft", 0);
+}
+
+// PyTorch spells an angle as where(x < 0, where(y > 0, a + pi, a - pi), a), with a = atan(y / x). That is NaN at the
+// origin, and -pi where y is 0. A transform's sums often cancel exactly here, where other runtimes leave some rounding,
+// so those points get the angles that PyTorch gives them.
+static weft_status_t where(weft_onnx_call_t *call) {
+  weft_graph_t *graph = call->graph;
+  weft_value_t behind = weft_onnx_input(call, 1);
+  weft_value_t angle = weft_onnx_input(call, 2);
+  weft_value_t slope = operand_of(graph, angle, "atan", 0);
+  weft_value_t y = operand_of(graph, slope, "div", 0);
+  weft_value_t x = operand_of(graph, slope, "div", 1);
+  weft_value_t is_above = operand_of(graph, behind, "where", 0);
+  if (!x || operand_of(graph, weft_onnx_input(call, 0), "less", 0) != x ||
+      operand_of(graph, is_above, "greater", 0) != y || !is_spectrum(graph, x) || !is_spectrum(graph, y))
+    return weft_onnx_forward(call);
+  weft_value_t is_real = weft_onnx_with_number(call, "equal", y, 0);
+  weft_onnx_set_input(call, 1,
+                      WEFT_ONNX_APPLY(call, "where", WEFT_ONNX_APPLY(call, "or", is_above, is_real),
+                                      operand_of(graph, behind, "where", 1), operand_of(graph, behind, "where", 2)));
+  weft_onnx_set_input(call, 2, WEFT_ONNX_APPLY(call, "where", is_real, y, angle));
+  return weft_onnx_forward(call);
 }
 
 static weft_status_t give_as_asked(weft_onnx_call_t *call, weft_value_t table) {
@@ -99,5 +137,6 @@ const weft_onnx_operator_t weft_onnx_signal_operators[] = {
     {"HannWindow", .translate = hann_window},
     {"MelWeightMatrix", .translate = mel_weight_matrix},
     {"STFT", .op = "stft", .passed = "onesided", .translate = transform},
+    {"Where", .op = "where", .translate = where},
     {0},
 };
