@@ -122,6 +122,7 @@ static weft_status_t gather_reference(const weft_ir_node_t *node, const weft_arr
 
 const weft_op_def_t weft_op_unpack_blocks = {
     .name = "unpack_blocks",
+    .traits = WEFT_OP_NO_GRADIENT,
     .required_inputs = 2,
     .optional_inputs = 1,
     .attributes = FORMAT_ATTRIBUTES,

@@ -19,7 +19,8 @@ def test_detections_match(weft_at, model, seed):
     got = weft_at("model").outputs(model, inputs, 3)
     assert len(set(labels)) > 1
     np.testing.assert_allclose(got[1], scores, atol=1e-4)
-    # Two detections whose scores differ only by rounding may change places.
-    order, expected = (np.lexsort((s, kinds)) for s, kinds in ((got[1], got[2]), (scores, labels)))
-    np.testing.assert_array_equal(got[2][order], labels[expected])
-    np.testing.assert_allclose(got[0][order], boxes[expected], atol=0.05)
+        # Detections whose scores differ only by rounding may change places, or fall on either side of the last.
+    clear = scores > scores[-1] + 2e-4
+    assert clear.sum() > len(scores) / 2
+    for box, label in zip(boxes[clear], labels[clear], strict=True):
+        assert np.abs(got[0][got[2] == label] - box).max(axis=1).min() < 0.05

@@ -49,6 +49,9 @@ static const op_case_t cases[] = {
   {"padded_attention(f32[1,1,2]{5 6}, f32[1,2,2,2,1]{0 1 0 10 0 3 0 30}, num_heads=2)", "f32[1,1,2]{2 20}"},
   {"padded_attention(f32[1,2,4], num_heads=2)", .error = "with no key, input 0 must be [B,S,H,3,D]"},
   {"padded_attention(f32[1,2,4], f32[1,3,4], f32[1,3,4], num_heads=2, unidirectional=1)", .error = "more new keys than queries"},
+  // Two query heads share the values, and the first token sees only its own.
+  {"group_query_attention(f32[1,2,2]{5 ..}, f32[1,2,1]{0 0}, f32[1,2,1]{2 4}, -, -, literal i32[1]{1}, [2], num_heads=2, kv_num_heads=1)",
+   "f32[1,2,2]{2 2 3 3}"},
   {"rotary_embedding(f32[1,1,1,3], f32[1,1,1], f32[1,1,1])", .error = "cannot turn 3 elements"},
   {"rotary_embedding(f32[1,1,1,4], f32[1,1,4], f32[1,1,4])", .error = "does not have an angle for each token"},
 };

@@ -25,6 +25,7 @@ static const op_case_t cases[] = {
   {"non_max_suppression(" BOXES ", [9], f32[]{0.3}, f32[]{0.4}, outputs=2)",
    "i64[8,3]{0 0 0  0 1 3  0 0 1  0 0 2  0 0 3  0 1 2  0 1 1  0 1 0} i64[1]{2}"},
   {"non_max_suppression(f32[2,300,4], f32[2,2,300], [40], f32[]{0.25}, outputs=2)", "i64[1200,3] i64[1]"},
+  {"suppress(f32[1,4,3]{0 0 5  0 0.5 5  2 2 6  2 2.5 6}, bool[1,3]{1 1 1}, f32[]{0.5}, i64[]{3})", "bool[1,3]{1 0 1}"},
   {"non_max_suppression(f32[1,0,4], f32[1,2,0], [3], outputs=2)", "i64[0,3] i64[1]{0}"},
 
   {"true_positions(f32[2])", .error = "not bool"},
