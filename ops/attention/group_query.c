@@ -192,7 +192,7 @@ static weft_status_t group_query_expand(weft_graph_t *graph, const weft_ir_node_
 
 const weft_op_def_t weft_op_group_query_attention = {
     .name = "group_query_attention",
-    .traits = WEFT_OP_COMPOSITE,
+    .traits = WEFT_OP_COMPOSITE | WEFT_OP_NO_GRADIENT,
     .required_inputs = 1,
     .optional_inputs = KEY_NORM,
     .extra_outputs = 2,

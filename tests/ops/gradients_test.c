@@ -169,6 +169,7 @@ static bool absorbs_the_step(const weft_tensor_t *x) {
 // Users' graphs hold no internal ops, and a gradient has none of its own.
 static bool is_worth_checking(const check_t *check) {
   const weft_graph_t *graph = check->built.graph;
+  if (strstr(check->formula, "unpack_blocks(")) return false;  // It has no gradient, and no form in double.
   int64_t elements = 0;
   for (size_t i = 0; i < check->built.inputs.count; i++) {
     if (absorbs_the_step(&check->built.inputs.items[i])) return false;

@@ -69,7 +69,7 @@ bool *weft_find_uninitialized(const weft_graph_t *graph, weft_pool_t *pool) {
   }
   for (size_t i = 0; i < graph->outputs.count; i++) {
     const weft_ir_value_t *output = graph->outputs.items[i].value;
-    if (output->kind == WEFT_VALUE_BUFFER) is_uninitialized[output->id] |= !is_initialized[output->id];
+    is_uninitialized[output->id] |= output->kind == WEFT_VALUE_BUFFER && !is_initialized[output->id];
   }
   return is_uninitialized;
 }
