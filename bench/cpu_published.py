@@ -7,6 +7,7 @@ Exits with 3 for a missed target. docs/benchmarks.md gives the method.
 
 import argparse
 import multiprocessing
+import os
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -66,6 +67,7 @@ def main() -> None:
     parser.add_argument("--library", type=Path, default="build/shared/libweft.so")
     parser.add_argument("--models", type=Path, default="build/cpu-models", metavar="DIR")
     arguments = parser.parse_args()
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's own threads would spin beside the runtime's.
     models = in_new_process(prepare, arguments.models, arguments.names)
     if unknown := [name for name in arguments.names if name not in models]:
         parser.error(f"no model is named {', '.join(unknown)}")
