@@ -194,7 +194,8 @@ static bool adopt_node(weft_graph_t *graph, weft_ir_node_t *node) {
   return true;
 }
 
-weft_ir_node_t *weft_build_node(weft_graph_t *graph, const weft_ir_node_t *model, weft_ir_value_t **out_values) {
+static weft_ir_node_t *build_node(weft_graph_t *graph, const weft_ir_node_t *model, bool is_same,
+                                  weft_ir_value_t **out_values) {
   bool is_doomed = false;
   for (uint32_t i = 0; i < model->input_count; i++) is_doomed |= model->inputs[i] == &graph->invalid;
   weft_ir_node_t *node = is_doomed ? NULL : draft_node(graph, model);
@@ -204,20 +205,41 @@ weft_ir_node_t *weft_build_node(weft_graph_t *graph, const weft_ir_node_t *model
     return NULL;
   }
   // Inferring a region's types binds it again, so a copy of a bound node keeps those that it has.
-  bool keeps_types = node->regions[0] && model->lineage.blame;
+  bool keeps_types = is_same || (node->regions[0] && model->lineage.blame);
   for (uint32_t i = 0; keeps_types && i < node->output_count; i++) node->outputs[i]->type = model->outputs[i]->type;
   weft_status_t status = keeps_types ? WEFT_OK : infer(node, graph->intercept != NULL);
   if (status != WEFT_OK) {
     weft_graph_record(graph, status, graph->is_anonymous ? NULL : node);
     return NULL;
   }
-  if (graph->intercept && graph->intercept(graph, node, out_values)) return NULL;
+  if (!is_same && graph->intercept && graph->intercept(graph, node, out_values)) return NULL;
   if (!adopt_node(graph, node)) {
     out_of_memory(graph);
     return NULL;
   }
   for (uint32_t i = 0; i < node->output_count; i++) out_values[i] = node->outputs[i];
   return node;
+}
+
+weft_ir_node_t *weft_build_node(weft_graph_t *graph, const weft_ir_node_t *model, weft_ir_value_t **out_values) {
+  return build_node(graph, model, false, out_values);
+}
+
+static bool look_alike(const weft_ir_value_t *a, const weft_ir_value_t *b) {
+  if (!a || !b) return a == b;
+  return a->kind == b->kind && a->blob == b->blob && a->constant == b->constant && a->memory == b->memory &&
+         weft_types_equal(&a->type, &b->type);
+}
+
+// Most nodes pass through most passes untouched, and each new shape pays for that.
+weft_ir_node_t *weft_build_again(weft_graph_t *graph, const weft_ir_node_t *original, const weft_ir_node_t *model,
+                                 weft_ir_value_t **out_values) {
+  bool is_same = original->graph->intercept && !original->regions[0] && model->op == original->op &&
+                 model->attributes == original->attributes && model->outputs == original->outputs &&
+                 model->input_count == original->input_count && model->output_count == original->output_count;
+  for (uint32_t i = 0; is_same && i < model->input_count; i++)
+    is_same = look_alike(model->inputs[i], original->inputs[i]);
+  return build_node(graph, model, is_same, out_values);
 }
 
 weft_ir_value_t *weft_build(weft_graph_t *graph, const weft_op_def_t *op, const weft_attribute_t *attributes,

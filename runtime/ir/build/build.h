@@ -30,6 +30,11 @@ weft_ir_value_t *weft_build_integers(weft_graph_t *graph, const int64_t *integer
 // graph's intercept replaces it. Gives the node, or NULL if none was added.
 weft_ir_node_t *weft_build_node(weft_graph_t *graph, const weft_ir_node_t *model, weft_ir_value_t **out_values);
 
+// The same, for a model made from a node of another graph. If that is bound and nothing differs, it is not checked or
+// folded again.
+weft_ir_node_t *weft_build_again(weft_graph_t *graph, const weft_ir_node_t *original, const weft_ir_node_t *model,
+                                 weft_ir_value_t **out_values);
+
 // Adds a node of one output.
 weft_ir_value_t *weft_build(weft_graph_t *graph, const weft_op_def_t *op, const weft_attribute_t *attributes,
                             weft_ir_value_t **inputs, size_t input_count);

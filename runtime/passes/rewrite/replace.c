@@ -25,5 +25,6 @@ weft_ir_node_t weft_rewrite_model(weft_rewrite_t *rewrite, const weft_ir_node_t 
 }
 
 weft_ir_node_t *weft_rewrite_add(weft_rewrite_t *rewrite, const weft_ir_node_t *node, const weft_ir_node_t *model) {
-  return weft_build_node(rewrite->graph, model, &rewrite->replacements[node->output_count ? node->outputs[0]->id : 0]);
+  return weft_build_again(rewrite->graph, node, model,
+                          &rewrite->replacements[node->output_count ? node->outputs[0]->id : 0]);
 }
