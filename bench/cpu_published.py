@@ -8,6 +8,7 @@ Exits with 3 for a missed target. docs/benchmarks.md gives the method.
 import argparse
 import multiprocessing
 import os
+import random
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -31,12 +32,16 @@ def in_new_process(function: Any, *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
+def shuffled(sizes: range) -> list[int]:
+    return random.Random(0).sample(sizes, len(sizes))
+
+
 def prepare(folder: Path, names: list[str]) -> dict[str, tuple[Path, list[Inputs]]]:
     from published import MODELS
 
     folder.mkdir(parents=True, exist_ok=True)
     return {
-        name: (model.obtain(folder / f"{name}.onnx"), [model.request(size) for size in model.sizes])
+        name: (model.obtain(folder / f"{name}.onnx"), [model.request(size) for size in shuffled(model.sizes)])
         for name, model in MODELS.items()
         if name in names or not names
     }

@@ -19,7 +19,7 @@ def test_detections_match(weft_at, model, seed):
     got = weft_at("model").outputs(model, inputs, 3)
     assert len(set(labels)) > 1
     np.testing.assert_allclose(got[1], scores, atol=1e-4)
-        # Detections whose scores differ only by rounding may change places, or fall on either side of the last.
+    # Detections whose scores differ only by rounding may change places, or fall on either side of the last.
     clear = scores > scores[-1] + 2e-4
     assert clear.sum() > len(scores) / 2
     for box, label in zip(boxes[clear], labels[clear], strict=True):

@@ -42,8 +42,8 @@ weft_status_t weft_onnx_forms_enter(const weft_onnx_scope_t *scope, const weft_o
   for (size_t i = 0; i < node->n_input; i++) {
     bool is_sequence = input_form(scope, node, i) & WEFT_ONNX_SEQUENCE;
     if (i && !is_sequence) continue;
-    WEFT_REQUIRE(takes(vertex, i) != (is_sequence ? TENSORS : A_SEQUENCE), WEFT_ERROR_GRAPH,
-                 "its input \"%s\" is %s", node->input[i], is_sequence ? "a sequence, not a tensor" : "not a sequence");
+    WEFT_REQUIRE(takes(vertex, i) != (is_sequence ? TENSORS : A_SEQUENCE), WEFT_ERROR_GRAPH, "its input \"%s\" is %s",
+                 node->input[i], is_sequence ? "a sequence, not a tensor" : "not a sequence");
   }
   for (size_t s = 0; s < vertex->inner.count; s++) {
     const weft_onnx_scope_t *inner = vertex->inner.items[s];

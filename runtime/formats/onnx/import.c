@@ -67,7 +67,8 @@ static weft_status_t import_node(weft_onnx_scope_t *scope, const weft_onnx_verte
   if (!call.entry) return weft_onnx_lacks_operator(call.node);
   weft_status_t status = call.entry->name ? weft_onnx_check_opset(scope->frame, call.node) : WEFT_OK;
   if (status == WEFT_OK) status = weft_onnx_forms_enter(scope, vertex);
-  WEFT_REQUIRE(status == WEFT_OK, status, "%s \"%.200s\": %s", call.node->op_type, weft_onnx_node_name(call.node), weft_last_error());
+  WEFT_REQUIRE(status == WEFT_OK, status, "%s \"%.200s\": %s", call.node->op_type, weft_onnx_node_name(call.node),
+               weft_last_error());
   WEFT_TRY(weft_onnx_translate(&call));
   return weft_onnx_check_builder(graph);
 }

@@ -12,7 +12,7 @@ typedef struct weft_onnx_vertex {
   const weft_onnx_function_t *function;  // What it calls, if that is the model's own.
   WEFT_LIST(weft_onnx_scope_t *) inner;  // The body of that, or else its subgraphs.
   weft_onnx_names_t captures;            // What its subgraphs read from this scope.
-  bool is_reached;  // The import has come to it.
+  bool is_reached;                       // The import has come to it.
   size_t pass;                           // The last walk that reached it.
   size_t next_read;                      // How far that walk has come; past the last read once it is done.
 } weft_onnx_vertex_t;
@@ -27,7 +27,7 @@ typedef struct weft_onnx_binding {
   bool is_sparse, needed;
   uint8_t form;
   bool is_data, is_refused;  // It is computed from an input; it depends on what weft cannot import.
-  weft_value_t value;  // WEFT_NONE until imported.
+  weft_value_t value;        // WEFT_NONE until imported.
 } weft_onnx_binding_t;
 
 struct weft_onnx_scope {

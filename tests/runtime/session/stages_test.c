@@ -125,7 +125,8 @@ TEST(gpu_stages, a_library_call_takes_an_input_of_a_stage) {
   weft_value_t x = test_input(graph, F32(4));
   test_output(graph, weft_softmax(graph, x, 0));
   test_output(graph, head(graph, x, weft_cast(graph, weft_sum(graph, weft_softmax(graph, x, 0), 0, true), WEFT_I64)));
-  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CUDA, .kernels = WEFT_KERNELS_LIBRARY));
+  weft_session_t *session =
+      test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CUDA, .kernels = WEFT_KERNELS_LIBRARY));
   ASSERT_OK(INFER(session, FOUR("x0", 2, 2, 2, 2)));
   EXPECT_ELEMENTS(session, 0, 0.25, 0.25, 0.25, 0.25);
   EXPECT_ELEMENTS(session, 1, 2);

@@ -43,7 +43,8 @@ static bool are_alike(const weft_ir_value_t *a, const weft_ir_value_t *b, int de
   bool alike = left && right && left->op == right->op && (left->op->traits & WEFT_OP_ELEMENTWISE) &&
                left->input_count == right->input_count && depth < DEEPEST_MASK &&
                !weft_attributes_count(left->attributes) && !weft_attributes_count(right->attributes);
-  for (uint32_t i = 0; alike && i < left->input_count; i++) alike = are_alike(left->inputs[i], right->inputs[i], depth + 1);
+  for (uint32_t i = 0; alike && i < left->input_count; i++)
+    alike = are_alike(left->inputs[i], right->inputs[i], depth + 1);
   return alike;
 }
 
