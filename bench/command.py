@@ -40,9 +40,9 @@ class Weft:
         counts = ("--iterations", str(iterations), "--warmup", str(warmup))
         return dict(json.loads(self._call("bench", model, inputs, *counts, *options, "--json")))
 
-    def convert(self, model: Path, inputs: dict[str, Array], result: Path) -> str:
+    def convert(self, model: Path, inputs: dict[str, Array], result: Path, *options: str) -> str:
         """What the command reports."""
-        return self._call("convert", model, inputs, str(result))
+        return self._call("convert", model, inputs, str(result), *options)
 
     def _call(self, verb: str, model: Path, inputs: dict[str, Array], *options: str) -> str:
         command = [str(self.program), verb, str(model), *self.options, *options]

@@ -17,9 +17,10 @@ import torch
 import report
 import targets
 from report import positive
-from trial import Settings, Worker
-from workloads import ARCHITECTURES, OF_TOKENS
+from trial import EXTRAS, Settings, Worker
+from workloads import ARCHITECTURES, DECODERS, OF_TOKENS
 
+NAMES = (*ARCHITECTURES, *EXTRAS)
 COMPILE_MODES = {"none": [], "default": ["default"], "max-autotune": ["default", "max-autotune"]}
 SECONDS_TO_TIME_COMPILED = 20
 
@@ -27,7 +28,7 @@ SECONDS_TO_TIME_COMPILED = 20
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("workloads", nargs="*", help=f"any of {', '.join(ARCHITECTURES)} (default: all)")
+    add("workloads", nargs="*", help=f"any of {', '.join(NAMES)} (default: all)")
     add("--weft", type=Path, default=os.getenv("WEFT_COMMAND", "build/weft"), help="the weft command")
     add("--device", choices=["cuda", "cpu"], default="cuda")
     add("--kernels", choices=["auto", "library"], default="auto", help="passed to weft")
@@ -40,17 +41,21 @@ def parse_arguments() -> argparse.Namespace:
     add("--models", type=Path, metavar="DIR", help="keep the exported models here")
     add("--output", type=Path, help="the report (default: latency.json in $OUT, or else in profiles/)")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.workloads if name not in ARCHITECTURES]:
-        parser.error(f"no workload is named {', '.join(unknown)}; there are {', '.join(ARCHITECTURES)}")
+    if unknown := [name for name in arguments.workloads if name not in NAMES]:
+        parser.error(f"no workload is named {', '.join(unknown)}; there are {', '.join(NAMES)}")
     if not arguments.weft.is_file():
         parser.error(f"{arguments.weft} does not exist; run make, or pass --weft")
     if arguments.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU; --device cpu runs the comparison without one")
     if arguments.tokens > 512:
         parser.error("BERT has positions for at most 512 tokens")
+    is_headline = (arguments.batch, arguments.tokens) == (targets.BATCH, targets.TOKENS)
+    if not is_headline and (fixed := [name for name in arguments.workloads if name in DECODERS]):
+        parser.error(f"{fixed[0]} takes one token of one text, so it has no other --batch or --tokens")
     every = list(ARCHITECTURES if arguments.tokens == targets.TOKENS else OF_TOKENS)
-    arguments.workloads = list(dict.fromkeys(arguments.workloads or every))
+    arguments.workloads = list(dict.fromkeys(arguments.workloads or (NAMES if is_headline else every)))
     arguments.is_complete = set(every) <= set(arguments.workloads)
+    arguments.iterations = arguments.iterations or (500 if arguments.device == "cuda" else 3)
     return arguments
 
 
@@ -77,12 +82,11 @@ def in_turn(workers: list[Worker], deadline: float, *stage: str) -> None:
         together([worker], deadline, *stage)
 
 
-def run_stages(workers: list[Worker], arguments: argparse.Namespace) -> None:
+def run_stages(workers: list[Worker], arguments: argparse.Namespace, deadline: float) -> None:
     """Whatever is timed runs alone, and so does weft's and cuDNN's choice of algorithms.
 
     The headline's stages come first, so they are the last to be lost when time runs out.
     """
-    deadline = time.monotonic() + arguments.time_limit
 
     def time_compiled(mode: str) -> None:
         limit = min(time.monotonic() + arguments.compile_limit, deadline - SECONDS_TO_TIME_COMPILED)
@@ -104,9 +108,12 @@ def run_stages(workers: list[Worker], arguments: argparse.Namespace) -> None:
         time_compiled(mode)
 
 
-def compare(arguments: argparse.Namespace, folder: Path) -> report.Result:
-    on_gpu = arguments.device == "cuda"
-    iterations = arguments.iterations or (500 if on_gpu else 3)
+def run_trials(
+    names: list[str], arguments: argparse.Namespace, folder: Path, deadline: float
+) -> report.Result:
+    """Each workload's summary, by name."""
+    if not names:
+        return {}
     settings = Settings(
         program=arguments.weft.resolve(),
         folder=folder,
@@ -114,29 +121,38 @@ def compare(arguments: argparse.Namespace, folder: Path) -> report.Result:
         kernels=arguments.kernels,
         batch=arguments.batch,
         tokens=arguments.tokens,
-        iterations=iterations,
-        warmup=max(1, iterations // 10),
-        threads=max(1, len(os.sched_getaffinity(0)) // len(arguments.workloads)),
+        iterations=arguments.iterations,
+        warmup=max(1, arguments.iterations // 10),
+        threads=max(1, len(os.sched_getaffinity(0)) // len(names)),
     )
-    workers = [Worker(name, settings) for name in arguments.workloads]
+    workers = [Worker(name, settings) for name in names]
     try:
-        run_stages(workers, arguments)
+        run_stages(workers, arguments, deadline)
     finally:
         for worker in workers:
             worker.stop()
-    workloads = {
+    return {
         w.name: report.summarise(w.result, w.failures, w.unfinished, arguments.batch == targets.BATCH)
         for w in workers
     }
+
+
+def compare(arguments: argparse.Namespace, folder: Path) -> report.Result:
+    """The extras start when the others have ended, so they take none of their time or cores."""
+    deadline = time.monotonic() + arguments.time_limit
+    names = arguments.workloads
+    workloads = run_trials([name for name in names if name not in EXTRAS], arguments, folder, deadline)
+    extras = run_trials([name for name in names if name in EXTRAS], arguments, folder, deadline)
     return {
-        "gpu": torch.cuda.get_device_name() if on_gpu else None,
+        "gpu": torch.cuda.get_device_name() if arguments.device == "cuda" else None,
         "torch": torch.__version__,
         "kernels": arguments.kernels,
         "batch": arguments.batch,
         "tokens": arguments.tokens,
-        "iterations": iterations,
+        "iterations": arguments.iterations,
         "mean_speedup": report.mean_speedup(workloads),
         "workloads": workloads,
+        "extras": extras,
     }
 
 
@@ -149,7 +165,8 @@ def main() -> None:
     has_targets = (arguments.device, arguments.kernels) == ("cuda", "auto")
     results["missed"] = targets.missed(results, arguments.is_complete) if has_targets else []
     print(report.table(results))
-    report.finish(results, output, any(summary["failures"] for summary in results["workloads"].values()))
+    summaries = results["workloads"] | results["extras"]
+    report.finish(results, output, any(summary["failures"] for summary in summaries.values()))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 TOLERANCE = 1e-2
+QUANTIZED_TOLERANCE = 2e-2  # As much again for rounding the weights to 8 bits.
 EXIT_MISSED = 3
 
 # On a GPU, the planner's lanes must make these workloads this many times faster than one lane does.
@@ -31,9 +32,10 @@ def summarise(
     """Adds the headline figures. A speed-up is stated only for a right answer."""
     summary = {**result, "failures": list(failures), "unfinished": unfinished}
     error = result.get("relative_error")
-    is_right = error is not None and error < TOLERANCE
+    tolerance = result.get("tolerance", TOLERANCE)
+    is_right = error is not None and error < tolerance
     if error is not None and not is_right:
-        summary["failures"].append(f"the relative error is {error:.3g}, not under {TOLERANCE}")
+        summary["failures"].append(f"the relative error is {error:.3g}, not under {tolerance}")
     if "weft" in result:
         summary["weft_us"] = result["weft"]["p50_us"]
     if "library" in result:
@@ -52,7 +54,7 @@ def summarise(
 
 def mean_speedup(workloads: dict[str, Result]) -> float | None:
     """The geometric mean, or None unless every workload has a speed-up."""
-    if any("speedup" not in summary for summary in workloads.values()):
+    if not workloads or any("speedup" not in summary for summary in workloads.values()):
         return None
     return statistics.geometric_mean(summary["speedup"] for summary in workloads.values())
 
@@ -80,7 +82,8 @@ def finish(report: Result, output: Path, has_failed: bool) -> NoReturn:
 
 
 def table(report: Result) -> str:
-    workloads = report["workloads"]
+    extras = report.get("extras", {})
+    workloads = report["workloads"] | extras
     variants = list(dict.fromkeys(variant for summary in workloads.values() for variant in summary["peers"]))
     rows = [
         ["workload", "weft", "weft p99", "library", "--lanes 1", "lane gain", *variants, "speed-up", "error"]
@@ -96,7 +99,10 @@ def table(report: Result) -> str:
         )
     lines = [f"Median microseconds from launch to sync (between CUDA events) on {report['gpu'] or 'the CPU'}"]
     lines += aligned(rows)
-    lines.append(f"Geometric mean speed-up over the best peer: {figure(report['mean_speedup'], '.2f')}")
+    if report["workloads"]:
+        without = f", without {' and '.join(extras)}" if extras else ""
+        mean = figure(report["mean_speedup"], ".2f")
+        lines.append(f"Geometric mean speed-up over the best peer{without}: {mean}")
     for name, summary in workloads.items():
         lines += [f"{name}: {stage} ran out of time" for stage in summary["unfinished"]]
         lines += [f"FAILED {name}: {failure}" for failure in summary["failures"]]

@@ -7,16 +7,19 @@ import os
 import signal
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+import llama
 import peers
 import workloads
 from command import Weft, relative_error
+from report import QUANTIZED_TOLERANCE, TOLERANCE
 
 Result = dict[str, Any]
 
@@ -37,17 +40,19 @@ class Settings:
 class Trial:
     """Each public method is a stage, and adds what it finds to `result`."""
 
+    tolerance = TOLERANCE
+
     def __init__(self, name: str, settings: Settings) -> None:
         self.settings = settings
-        self.result: Result = {"peers": {}}
-        self.workload = workloads.build(name, settings.batch, settings.tokens)
+        self.result: Result = {"peers": {}, "tolerance": self.tolerance}
+        self.workload = self._build(name)
         self.reference = self.workload.run().numpy()
         self.exported = self.workload.with_half_boundary()
         self.inputs = {key: tensor.numpy() for key, tensor in self.exported.inputs.items()}
         self.model = settings.folder / name / f"{name}.onnx"
         options = ("--device", settings.device, "--precision", "fp16", "--kernels", settings.kernels)
         self.weft = Weft(settings.program, self.model.parent, options)
-        self.peer = peers.on_device(self.workload, settings.device)
+        self.peer = peers.on_device(self._for_peers(), settings.device)
         self.compiled: dict[str, peers.Launch] = {}
 
     def export(self) -> None:
@@ -55,16 +60,13 @@ class Trial:
         self.exported.export(self.model)
 
     def time_weft(self) -> None:
-        settings = self.settings
-        self.result["weft"] = self.weft.bench(self.model, self.inputs, settings.iterations, settings.warmup)
+        self.result["weft"] = self._bench()
 
     def time_one_lane(self) -> None:
-        counts = (self.settings.iterations, self.settings.warmup)
-        self.result["one_lane"] = self.weft.bench(self.model, self.inputs, *counts, "--lanes", "1")
+        self.result["one_lane"] = self._bench("--lanes", "1")
 
     def time_library(self) -> None:
-        counts = (self.settings.iterations, self.settings.warmup)
-        self.result["library"] = self.weft.bench(self.model, self.inputs, *counts, "--kernels", "library")
+        self.result["library"] = self._bench("--kernels", "library")
 
     def check_weft(self) -> None:
         self.result["relative_error"] = relative_error(self.weft.run(self.model, self.inputs), self.reference)
@@ -82,11 +84,77 @@ class Trial:
             on_gpu = self.settings.device == "cuda"
             self._time_peer(f"compile-{mode}", peers.captured(launch) if on_gpu else launch)
 
+    def _build(self, name: str) -> workloads.Workload:
+        return workloads.build(name, self.settings.batch, self.settings.tokens)
+
+    def _for_peers(self) -> workloads.Workload:
+        return self.workload
+
+    def _bench(self, *options: str) -> Result:
+        counts = (self.settings.iterations, self.settings.warmup)
+        return self.weft.bench(self.model, self.inputs, *counts, *options)
+
     def _time_peer(self, variant: str, launch: peers.Launch) -> None:
         settings = self.settings
         times = peers.measure(launch, settings.device, settings.iterations, settings.warmup)
         error = relative_error(launch().cpu().numpy(), self.reference)
         self.result["peers"][variant] = {**times, "relative_error": error}
+
+
+class QuantizedTrial(Trial):
+    """weft's weights are int8. The peers and the reference keep theirs."""
+
+    tolerance = QUANTIZED_TOLERANCE
+
+    def export(self) -> None:
+        super().export()
+        floats, self.model = self.model, self.model.with_suffix(".weft")
+        Weft(self.settings.program, floats.parent).convert(floats, {}, self.model, "--quantize", "int8")
+
+    def _build(self, name: str) -> workloads.Workload:
+        return super()._build(name.removesuffix("_int8"))
+
+
+class DecoderTrial(Trial):
+    """Times the workload's last token alone, with the others in a cache."""
+
+    TIED = ("--kv-cache", str(llama.CAPACITY))
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self.weft = replace(self.weft, options=self.weft.options + self.TIED)
+        self.first_token = self.workload.inputs["input_ids"][:, :1]
+
+    def export(self) -> None:
+        self.model.parent.mkdir(parents=True, exist_ok=True)
+        llama.export(self._llama, self.model)
+
+    def check_weft(self) -> None:
+        """A run starts with an empty cache. One token checks the timed plan, and the text the cache."""
+        super().check_weft()
+        got = self.weft.run(self.model, {"input_ids": self.first_token.numpy()})
+        error = relative_error(got, self.workload.network(self.first_token).numpy())
+        self.result["relative_error"] = float(np.maximum(error, self.result["relative_error"]))
+
+    @property
+    def _llama(self) -> Any:
+        return self.workload.network.model
+
+    def _for_peers(self) -> workloads.Workload:
+        ids = self.workload.inputs["input_ids"]
+        step = llama.Step(self._llama, ids[:, :-1]).eval()
+        return workloads.Workload(step, {"token": ids[:, -1:], "position": torch.tensor([llama.PAST])})
+
+    def _bench(self, *options: str) -> Result:
+        """The time between events is left out: the command takes it from an empty cache."""
+        iterations = self.settings.iterations
+        warmup = llama.centred_warmup(iterations, self.settings.warmup)
+        inputs = {"input_ids": self.first_token.numpy()}
+        return self.weft.bench(self.model, inputs, iterations, warmup, *options) | {"gpu_us": None}
+
+
+# These are reported beside the headline's workloads, and have no part in its mean, chart or targets.
+EXTRAS: dict[str, type[Trial]] = {"llama": DecoderTrial, "minilm_int8": QuantizedTrial}
 
 
 def serve(name: str, settings: Settings, connection: Connection) -> None:
@@ -97,7 +165,7 @@ def serve(name: str, settings: Settings, connection: Connection) -> None:
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(settings.threads)
     torch.set_num_threads(settings.threads)
     with torch.no_grad(), contextlib.suppress(EOFError):
-        trial = Trial(name, settings)
+        trial = EXTRAS.get(name, Trial)(name, settings)
         while True:
             stage, *arguments = connection.recv()
             failure = None

@@ -10,7 +10,9 @@ import torch
 import torchvision
 import transformers
 from torch import Tensor, nn
+from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
+import llama
 from targets import BATCH, SQUARE, TOKENS
 
 IMAGE = (3, 224, 224)
@@ -139,6 +141,11 @@ def gpt2() -> Workload:
     return Workload(NextToken(transformers.GPT2LMHeadModel(transformers.GPT2Config())), {"ids": ids})
 
 
+def decoder(config: transformers.LlamaConfig) -> Workload:
+    ids = torch.randint(0, config.vocab_size, (1, llama.PAST + 1))
+    return Workload(NextToken(transformers.LlamaForCausalLM(config)), {"input_ids": ids})
+
+
 def classifier(name: str, **options: bool) -> Workload:
     return Workload(torchvision.models.get_model(name, **options), {"x": torch.randn(1, *IMAGE)})
 
@@ -185,6 +192,8 @@ OTHER_ARCHITECTURES: dict[str, Callable[[], Workload]] = {
     "square": square,
 }
 
+DECODERS: dict[str, Callable[[], Workload]] = {"llama": lambda: decoder(llama.of_smollm2_size())}
+
 OF_TOKENS = ("minilm", "bert", "gpt2")
 
 
@@ -207,13 +216,13 @@ def build(name: str, batch: int = BATCH, tokens: int = TOKENS) -> Workload:
     wrong runtime pass the accuracy check, so they are replaced.
     """
     torch.manual_seed(0)
-    workload = (ARCHITECTURES | OTHER_ARCHITECTURES)[name]()
+    workload = (ARCHITECTURES | OTHER_ARCHITECTURES | DECODERS)[name]()
     for layer in workload.network.modules():
         if isinstance(layer, nn.Linear) and name in ("mlp", "towers"):
             nn.init.kaiming_normal_(layer.weight)
         if isinstance(bias := getattr(layer, "bias", None), Tensor):
             bias.normal_(1 if isinstance(layer, nn.BatchNorm2d) else 0, 0.1)
-        if isinstance(layer, nn.LayerNorm | nn.BatchNorm2d):
+        if isinstance(layer, nn.LayerNorm | nn.BatchNorm2d | LlamaRMSNorm):
             layer.weight.uniform_(0.8, 1.2)
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = None

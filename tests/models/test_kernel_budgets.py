@@ -1,4 +1,4 @@
-"""The machine code of every kernel that the tuner times for the workloads, a decoder and two int4 models."""
+"""The machine code of every kernel that the tuner times for the workloads, decoders and quantised models."""
 
 import json
 import re
@@ -9,10 +9,14 @@ from importlib.metadata import files
 from os import cpu_count
 from pathlib import Path
 
+import onnx
 import pytest
 import torch
 import transformers
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 
+import llama
 import workloads
 
 ARCHITECTURES = (75, 80, 86, 90, 120)
@@ -34,6 +38,13 @@ USUAL_BUDGET = (64, 56)
 # With 100 KiB of shared memory, a multiprocessor holds one block of the largest tile, and no more.
 ALONE = re.compile(r"tiled_product<.*, 128, 128,")
 WITH_LITTLE_SHARED_MEMORY = (86, 120)
+
+# What breaks a budget today, and why. Each is an expected failure of its own, to be deleted with its cause.
+KNOWN_FAULTS = {
+    r"weft_(sin|cos)_\w+, map, spills": "CUDA's sine and cosine reduce a large angle in local memory",
+    r"\w+, ranging<.*>, has a lead of \d+": "dynamic_quantize's search for the range loads late",
+    r"scatter: .*/self_attn/Concat_\d+": "a write of one row of a cache is counted as moving all of it",
+}
 
 
 class DecoderStep(torch.nn.Module):
@@ -94,6 +105,26 @@ def quantized(program, path):
     return result
 
 
+def tied_decoder(program, folder):
+    exported, result = folder / "tied.onnx", folder / "tied.weft"
+    llama.export(DecoderStep().model, exported)
+    model = onnx.load(exported)
+    make_dim_param_fixed(model.graph, "tokens", 1)
+    onnx.save(model, exported)
+    options = ["--kv-cache", "4096", "--precision", "fp16"]
+    subprocess.run([program, "convert", exported, result, *options], check=True)
+    exported.unlink()
+    return result
+
+
+def integer_encoder(folder):
+    """From the older exporter, because the quantiser leaves the newer one's products as floats."""
+    workload, result = encoder(), folder / "integers.onnx"
+    torch.onnx.export(workload.network, tuple(workload.inputs.values()), result, dynamo=False)
+    quantize_dynamic(result, result, weight_type=QuantType.QInt8)
+    return result
+
+
 def shallow(workload):
     """Layers that repeat have the same kernels, and take long to export."""
     for module in workload.network.modules():
@@ -141,6 +172,7 @@ def compiled(program, tmp_path_factory):
         (decoder() if path.stem == "decoder" else shallow(workloads.build(path.stem))).export(path)
     encoder().export(folder / "encoder.onnx")
     models += [quantized(program, folder / f"{name}.onnx") for name in ("decoder", "encoder")]
+    models += [tied_decoder(program, folder), integer_encoder(folder)]
 
     def compile_for(architecture):
         cubin = folder / f"{architecture}.cubin"
@@ -156,29 +188,71 @@ def compiled(program, tmp_path_factory):
     return results
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_no_kernel_spills_or_exceeds_its_budget(compiled, architecture):
+def over_budget(compiled, architecture):
     variants, codes = compiled[architecture]
-    kernels = {kernel["name"]: kernel for variant in variants for kernel in variant["kernels"]}
-    assert len(kernels) > 50
-    assert sum(kernel["header"].startswith("ops/blocks/") for kernel in kernels.values()) > 10
-    assert any(code.lead for code in codes.values()) == (architecture >= 90)
-    faults = []
-    for name, kernel in kernels.items():
+    for name, kernel in kernels_of(variants).items():
         code = codes[name]
         registers, lead = BUDGETS.get(Path(kernel["header"]).with_suffix("").as_posix(), USUAL_BUDGET)
         spelling = re.search(r"typedef (.*) kernel;", kernel["source"])[1]
         if architecture in WITH_LITTLE_SHARED_MEMORY and ALONE.match(spelling):
             registers *= 2
-        if code.spills or code.registers > registers or code.lead > lead:
-            faults.append(f"{spelling}: {code.registers} registers, lead {code.lead}, spills: {code.spills}")
+        for fault, is_found in {
+            "spills": code.spills,
+            f"has {code.registers} registers": code.registers > registers,
+            f"has a lead of {code.lead}": code.lead > lead,
+        }.items():
+            if is_found:
+                yield f"{name}, {spelling}, {fault}"
+
+
+def kernels_of(variants):
+    return {kernel["name"]: kernel for variant in variants for kernel in variant["kernels"]}
+
+
+def large_steps(compiled, architecture):
+    chosen = [v for v in compiled[architecture][0] if v["is_untuned_choice"] and not v["calls_library"]]
+    return [variant for variant in chosen if variant["bytes"] > MOST_BYTES_ON_FEWER]
+
+
+def on_few_blocks(compiled, architecture):
+    large = large_steps(compiled, architecture)
+    return [v["step"] for v in large if max(kernel["blocks"] for kernel in v["kernels"]) < FEWEST_BLOCKS]
+
+
+def unknown(faults):
+    return [fault for fault in faults if not any(re.fullmatch(known, fault) for known in KNOWN_FAULTS)]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_no_kernel_spills_or_exceeds_its_budget(compiled, architecture):
+    variants, codes = compiled[architecture]
+    headers = [kernel["header"] for kernel in kernels_of(variants).values()]
+    assert len(headers) > 50
+    assert sum(header.startswith("ops/blocks/") for header in headers) > 10
+    assert {"ops/integer/integer.cuh", "ops/quantize/quantize.cuh", "ops/scatter/scatter.cuh"} <= set(headers)
+    assert any(code.lead for code in codes.values()) == (architecture >= 90)
+    faults = unknown(over_budget(compiled, architecture))
     assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_no_large_step_runs_on_few_blocks(compiled, architecture):
-    chosen = [v for v in compiled[architecture][0] if v["is_untuned_choice"] and not v["calls_library"]]
-    large = [variant for variant in chosen if variant["bytes"] > MOST_BYTES_ON_FEWER]
-    assert len(large) > 10
-    narrow = [v["step"] for v in large if max(kernel["blocks"] for kernel in v["kernels"]) < FEWEST_BLOCKS]
-    assert not narrow
+    assert len(large_steps(compiled, architecture)) > 10
+    assert not unknown(on_few_blocks(compiled, architecture))
+
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        pytest.param(known, marks=pytest.mark.xfail(reason=cause, raises=AssertionError, strict=True))
+        for known, cause in KNOWN_FAULTS.items()
+    ],
+)
+def test_a_known_fault_is_gone(compiled, known):
+    faults = [
+        f"sm_{architecture}: {fault}"
+        for architecture in ARCHITECTURES
+        for fault in (*over_budget(compiled, architecture), *on_few_blocks(compiled, architecture))
+        if re.fullmatch(known, fault)
+    ]
+    assert not faults, "\n".join(faults)
