@@ -188,4 +188,5 @@ const weft_backend_t weft_cuda_backend = {
     .wait = weft_queue_wait,
     .take_fault = weft_queue_take_fault,
     .drain = weft_queue_drain,
+    .await_stream = weft_queue_await_stream,
 };

@@ -247,6 +247,13 @@ weft_status_t weft_queue_drain(void *opaque) {
   return status;
 }
 
+weft_status_t weft_queue_await_stream(void *opaque, weft_stream_t stream) {
+  const queue_t *queue = opaque;
+  weft_status_t status;
+  WEFT_ON_GPU(queue->gpu, status = weft_gpu_finish(stream, WEFT_OK));
+  return status;
+}
+
 weft_status_t weft_queue_take_fault(void *opaque) {
   queue_t *queue = opaque;
   uint32_t code = queue->fault[0];

@@ -21,3 +21,4 @@ weft_status_t weft_queue_profile(void *opaque, weft_executable_t *executable, we
 weft_status_t weft_queue_wait(void *opaque);
 weft_status_t weft_queue_take_fault(void *opaque);
 weft_status_t weft_queue_drain(void *opaque);
+weft_status_t weft_queue_await_stream(void *opaque, weft_stream_t stream);

@@ -87,9 +87,13 @@ class Model : public torch::CustomClassHolder {
  private:
   // A model in stages reads its inputs as it is prepared, so the work that writes them must be done by then.
   void prepare() {
-    if (!has_stages_) session_.prepare();
-    has_stages_ = has_stages_ || (device_.is_cuda() && weft_session_stage_count(session_.get()) > 1);
-    if (!has_stages_) return;
+    try {
+      if (!has_stages_) session_.prepare();
+      has_stages_ = has_stages_ || (device_.is_cuda() && weft_session_stage_count(session_.get()) > 1);
+      if (!has_stages_) return;
+    } catch (const weft::Error &error) {
+      if (!device_.is_cuda() || error.status() != WEFT_ERROR_FAULT) throw;  // Else it may have read them too soon.
+    }
     c10::impl::VirtualGuardImpl(at::kCUDA).getStream(device_).synchronize();
     session_.prepare();
   }

@@ -120,7 +120,7 @@ bool weft_tiles_describe(weft_kernel_t *kernel, const weft_tiling_t *tiling, con
   weft_kernel_divisor(kernel, parts_of(product->m, tile->rows));
   kernel->threads = THREADS;
   kernel->resident_blocks = 2;
-  kernel->least_shared_bytes = (uint32_t)(tile->rows * tile->columns * sizeof(float));  // The sums.
+  kernel->least_shared_bytes = (uint32_t)(sizeof(float) * tile->rows * tile->columns);  // The sums.
   kernel->leaves_shared_memory = true;
   kernel->blocks[0] = parts_of(product->m, tile->rows) * parts_of(product->n, tile->columns);
   kernel->blocks[1] = weft_loop_size(&product->batch);

@@ -86,13 +86,26 @@ struct ranging {
   pack<f32, 2> *parts;
   i64 count, part_count;
 
-  __device__ __forceinline__ void run() const {
+  struct share {
+    const f32 *first;
+    i64 left;
+  };
+
+  __device__ __forceinline__ share fetch() const {
+    i64 first = (i64)blockIdx.x * THREADS * ITEMS + threadIdx.x;
+    share own = {x + first, count - first};
+    settle(own.first, own.left);
+    return own;
+  }
+
+  __device__ __forceinline__ void run(share own) const {
     f32 below = 0, above = 0;
-    for (i64 first = (i64)blockIdx.x * THREADS * ITEMS + threadIdx.x; first < count;
-         first += part_count * THREADS * ITEMS) {
+    const int stride = (int)part_count * THREADS * ITEMS;
+#pragma unroll 1
+    for (; own.left > 0; own.first += stride, own.left -= stride) {
       f32 values[ITEMS];
 #pragma unroll
-      for (int i = 0; i < ITEMS; i++) values[i] = first + i * THREADS < count ? x[first + i * THREADS] : 0;
+      for (int i = 0; i < ITEMS; i++) values[i] = i * THREADS < own.left ? own.first[i * THREADS] : 0;
 #pragma unroll
       for (int i = 0; i < ITEMS; i++) {
         below = fmaxf(below, -values[i]);

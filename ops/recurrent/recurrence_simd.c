@@ -117,7 +117,7 @@ static void multiply_bytes(const group_t *group, int64_t step) {
   for (int64_t row = 0; row < rows; row++)
     scales[row] = quantize(part_of(group, row, HIDDEN), shape->hidden, part_of(group, row, SOURCE), &totals[row]);
   multiply_strips(group, SOURCE, 0, shape->cell.gates * shape->strips, step & 1, true);
-  for (int64_t row = 0; row < rows; row++) {
+  for (int64_t row = 0; row < rows && group->zeros && group->scales; row++) {
     for (int64_t gate = 0; gate < shape->cell.gates; gate++) {
       float *sums = part_of(group, row, SUMS + gate);
       const float *zeros = group->zeros + gate * shape->hidden;

@@ -107,6 +107,8 @@ typedef struct weft_backend {
   // Only for launches that outlast their call. As wait(), from another thread and changing nothing. The queue's own
   // thread is not launching or waiting meanwhile.
   weft_status_t (*drain)(void *queue);
+  // Likewise optional. Waits for the application's work on a stream that is not being captured.
+  weft_status_t (*await_stream)(void *queue, weft_stream_t stream);
 } weft_backend_t;
 
 typedef struct weft_device_kind {

@@ -102,7 +102,7 @@ WEFT_INLINE float weft_shifted_sinf(float x, float phase) {
   double turns = shifted - 0x1.8p23F - phase;
   float r = (float)(x - turns * 0x1.921fb544p1 - turns * 0x1.0b4611a626331p-33);
   float t = r * r;
-  float high = 1.0F / 362880 + t * (-1.0F / 39916800 + t * 1.6059044e-10F);
+  float high = 1.0F / 362880 + t * (-2.5052108e-8F + t * 1.6059044e-10F);
   float y = r * (1 + t * (-1.0F / 6 + t * (1.0F / 120 + t * (-1.0F / 5040 + t * high))));
   return weft_float_of_bits(weft_bits_of_float(y) ^ weft_bits_of_float(shifted) << 31);
 }

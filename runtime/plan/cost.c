@@ -9,7 +9,10 @@ double weft_step_bytes(const weft_step_t *step) {
   double bytes = 0;
   double written = 0;
   for (uint32_t i = 0; i < node->output_count; i++) written += (double)weft_type_bytes(&node->outputs[i]->type);
-  for (uint32_t i = 0; i < node->input_count; i++) {
+  // One that amends its first input in place writes only what its last holds.
+  bool amends = node->op->traits & WEFT_OP_AMENDS;
+  if (amends) written = (double)weft_type_bytes(&node->inputs[node->input_count - 1]->type);
+  for (uint32_t i = amends; i < node->input_count; i++) {
     if (!weft_step_storage(step, i)) continue;
     // An op that moves elements reads no more than it writes, however large the table.
     double size = (double)weft_type_bytes(&node->inputs[i]->type);

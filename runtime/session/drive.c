@@ -267,6 +267,10 @@ static weft_status_t run_program(weft_session_t *session, const weft_program_t *
 
 weft_status_t weft_session_drive(weft_session_t *session, const weft_program_t *program) {
   WEFT_TRY(weft_session_settle(session));
+  // The host may read a bound input before any stage has run on the caller's stream, which may still be writing it.
+  const weft_backend_t *backend = session->engine->backend;
+  if (!session->parent && session->stream && backend->await_stream)
+    WEFT_TRY(backend->await_stream(session->queue, session->stream));
   size_t count = session->stage->graph->inputs.count;
   flow_t *inputs = memory_for(session, session, count, sizeof *inputs);
   WEFT_CHECK_MEMORY(inputs);

@@ -42,8 +42,6 @@ WITH_LITTLE_SHARED_MEMORY = (86, 120)
 # What breaks a budget today, and why. Each is an expected failure of its own, to be deleted with its cause.
 KNOWN_FAULTS = {
     r"weft_(sin|cos)_\w+, map, spills": "CUDA's sine and cosine reduce a large angle in local memory",
-    r"\w+, ranging<.*>, has a lead of \d+": "dynamic_quantize's search for the range loads late",
-    r"scatter: .*/self_attn/Concat_\d+": "a write of one row of a cache is counted as moving all of it",
 }
 
 
