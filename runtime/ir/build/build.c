@@ -206,7 +206,10 @@ static weft_ir_node_t *build_node(weft_graph_t *graph, const weft_ir_node_t *mod
   }
   // Inferring a region's types binds it again, so a copy of a bound node keeps those that it has.
   bool keeps_types = is_same || (node->regions[0] && model->lineage.blame);
-  for (uint32_t i = 0; keeps_types && i < node->output_count; i++) node->outputs[i]->type = model->outputs[i]->type;
+  for (uint32_t i = 0; keeps_types && i < node->output_count; i++) {
+    node->outputs[i]->type = model->outputs[i]->type;
+    node->outputs[i]->memory = model->outputs[i]->memory;
+  }
   weft_status_t status = keeps_types ? WEFT_OK : infer(node, graph->intercept != NULL);
   if (status != WEFT_OK) {
     weft_graph_record(graph, status, graph->is_anonymous ? NULL : node);
@@ -234,7 +237,8 @@ static bool look_alike(const weft_ir_value_t *a, const weft_ir_value_t *b) {
 // Most nodes pass through most passes untouched, and each new shape pays for that.
 weft_ir_node_t *weft_build_again(weft_graph_t *graph, const weft_ir_node_t *original, const weft_ir_node_t *model,
                                  weft_ir_value_t **out_values) {
-  bool is_same = original->graph->intercept && !original->regions[0] && model->op == original->op &&
+  bool is_folded = original->graph->intercept && (!graph->intercept || graph->intercept == original->graph->intercept);
+  bool is_same = is_folded && !original->regions[0] && model->op == original->op && model->uses == original->uses &&
                  model->attributes == original->attributes && model->outputs == original->outputs &&
                  model->input_count == original->input_count && model->output_count == original->output_count;
   for (uint32_t i = 0; is_same && i < model->input_count; i++)
