@@ -4,16 +4,13 @@
 #include "capture/kernels/kernel.h"
 #include "ops/blocks/blocks.h"
 #include "ops/cuda.h"
+#include "ops/product/division.h"
 
 enum {
   RUN = 8,               // The codes of one load by the matrix-vector kernel.
   MOST_DEPTH = 1 << 27,  // It counts all of its input in 32 bits.
-  MOST_WARPS = 8,
   MOST_SUMS = 16,
-  USUAL_LOADS = 4,      // For each column.
   HELD_REGISTERS = 64,  // For codes, their terms and inputs.
-  ENOUGH_WARPS = 4096,  // To fill a large GPU.
-  MOST_DIVISIONS = 3,
 };
 
 // Every operand is row-major, and codes and a product's input start where a wide load may.
@@ -88,55 +85,37 @@ static bool gather_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
 
 const weft_lowering_t weft_gather_blocks_generated = {WEFT_CUDA_KERNEL(gather_kernel)};
 
-// A team of `warps` warps takes `columns` columns.
-typedef struct division {
-  int warps, columns;
-} division_t;
-
-static int padded_rows(const weft_ir_node_t *node) {
-  int rows = 1;
-  while (rows < weft_block_product_rows(node)) rows *= 2;
-  return rows;
-}
-
-static int64_t loads_to_cover(const weft_blocks_t *blocks, int warps) {
-  return (blocks->depth - 1) / ((int64_t)warps * 32 * RUN) + 1;
+static weft_matvec_t work_of(const weft_ir_node_t *node) {
+  weft_blocks_t blocks = weft_blocks_of(node);
+  return (weft_matvec_t){blocks.rows, blocks.depth, RUN};
 }
 
 // The likeliest first. A load of codes is small beside one of inputs, so a thread takes as many columns as leave enough
 // warps.
-static uint32_t list_divisions(const weft_ir_node_t *node, division_t *out_divisions) {
-  weft_blocks_t blocks = weft_blocks_of(node);
-  int most_columns = WEFT_MIN(MOST_SUMS / padded_rows(node), 8);
-  division_t best = {1, 2};
-  while (best.warps < MOST_WARPS && loads_to_cover(&blocks, best.warps) > USUAL_LOADS &&
-         blocks.rows / best.columns * best.warps < ENOUGH_WARPS)
-    best.warps *= 2;
-  if (most_columns > best.columns && blocks.rows / best.columns * best.warps > ENOUGH_WARPS) best.columns *= 2;
-  uint32_t count = 0;
-  out_divisions[count++] = best;
-  if (most_columns > best.columns && blocks.rows > best.columns)
-    out_divisions[count++] = (division_t){best.warps, 2 * best.columns};
-  if (best.warps < MOST_WARPS && loads_to_cover(&blocks, best.warps) > 1)
-    out_divisions[count++] = (division_t){2 * best.warps, best.columns};
-  return count;
+static uint32_t list_divisions(const weft_ir_node_t *node, weft_division_t *out_divisions) {
+  weft_matvec_t work = work_of(node);
+  int most_columns = WEFT_MIN(MOST_SUMS / weft_padded_rows(weft_block_product_rows(node)), 8);
+  weft_division_t best = weft_likeliest_division(work, 2);
+  if (most_columns > best.columns && weft_division_warps(work, best) > WEFT_ENOUGH_WARPS) best.columns *= 2;
+  return weft_nearby_divisions(work, best, most_columns > best.columns, out_divisions);
 }
 
 static uint32_t matvec_variants(const weft_ir_node_t *node) {
-  division_t divisions[MOST_DIVISIONS];
+  weft_division_t divisions[WEFT_NEARBY_DIVISIONS];
   return list_divisions(node, divisions);
 }
 
 static bool matvec_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_blocks_t blocks = weft_blocks_of(node);
-  division_t divisions[MOST_DIVISIONS];
+  weft_division_t divisions[WEFT_NEARBY_DIVISIONS];
   list_divisions(node, divisions);
-  division_t division = divisions[kernel->variant];
-  int rows = padded_rows(node);
+  weft_division_t division = divisions[kernel->variant];
+  int rows = weft_padded_rows(weft_block_product_rows(node));
   int input_registers = RUN * (int)weft_dtype_size(node->inputs[0]->type.dtype) / 4;
   int column_registers = 2 + (blocks.bits == 8) + (weft_blocks_part(node, WEFT_BLOCKS_ZEROS) != NULL);
   int64_t most_loads = HELD_REGISTERS / (rows * input_registers + division.columns * column_registers);
-  int64_t loads = WEFT_MAX(WEFT_MIN(loads_to_cover(&blocks, division.warps), WEFT_MIN(most_loads, USUAL_LOADS)), 1);
+  int64_t loads =
+      WEFT_MAX(WEFT_MIN(weft_loads_to_cover(work_of(node), division.warps), WEFT_MIN(most_loads, WEFT_USUAL_LOADS)), 1);
   bool fetches = weft_input_is_settled(node, WEFT_INPUT_BIAS) && has_settled_parts(node);
 
   weft_label_t matrix = add_matrix(kernel);

@@ -1,23 +1,16 @@
-// A product of a few rows as a generated kernel, and the ways to divide its work among warps.
+// A product of a few rows as a generated kernel.
 #include "capture/kernels/kernel.h"
 #include "ops/cuda.h"
+#include "ops/product/division.h"
 #include "ops/product/product.h"
 
 enum {
   LOAD_BYTES = 16,
   MOST_BATCHES = 65535,  // The height of a grid.
   MOST_DEPTH = 1 << 30,  // The kernel counts along it in 32 bits.
-  MOST_WARPS = 8,
-  USUAL_LOADS = 4,      // For each column.
-  MOST_LOADS = 20,      // Of weights and inputs together, which is 80 registers.
-  ENOUGH_WARPS = 4096,  // To fill a large GPU.
-  MOST_DIVISIONS = 4,
+  MOST_LOADS = 20,       // Of weights and inputs together, which is 80 registers.
+  MOST_DIVISIONS = WEFT_NEARBY_DIVISIONS + 1,
 };
-
-// A team of `warps` warps takes `columns` columns.
-typedef struct division {
-  int warps, columns;
-} division_t;
 
 static weft_fit_t matvec_fit(const weft_ir_node_t *node, const weft_target_t *target) {
   (void)target;
@@ -39,43 +32,37 @@ static int run_width(const weft_ir_node_t *node, int64_t depth) {
   return (int)width;
 }
 
-static int64_t loads_to_cover(const weft_ir_node_t *node, int64_t depth, int warps) {
-  int64_t step = (int64_t)warps * 32 * run_width(node, depth);
-  return (depth + step - 1) / step;
+static weft_matvec_t work_of(const weft_ir_node_t *node, const weft_product_t *product) {
+  return (weft_matvec_t){product->n, product->k, run_width(node, product->k)};
 }
 
-// The likeliest first. More columns share each read of the input; more warps shorten each thread's run of loads.
+// The likeliest first. More columns share each read of the input.
 // Without constant weights the sizes may change from one launch to the next, so they decide nothing.
-static uint32_t list_divisions(const weft_ir_node_t *node, division_t *out_divisions) {
+static uint32_t list_divisions(const weft_ir_node_t *node, weft_division_t *out_divisions) {
   weft_product_t product = weft_product_of(node);
-  division_t best = {1, product.m > 1 || weft_epilogue_is_gated(node) ? 2 : 1};
-  out_divisions[0] = best;
+  int columns = product.m > 1 || weft_epilogue_is_gated(node) ? 2 : 1;
+  out_divisions[0] = (weft_division_t){1, columns};
   if (!node->inputs[1]->constant) return 1;
-  while (best.warps < MOST_WARPS && loads_to_cover(node, product.k, best.warps) > USUAL_LOADS &&
-         product.n / best.columns * best.warps < ENOUGH_WARPS)
-    best.warps *= 2;
-  uint32_t count = 0;
-  out_divisions[count++] = best;
-  if (product.n > best.columns) out_divisions[count++] = (division_t){best.warps, 2 * best.columns};
-  if (best.warps < MOST_WARPS && loads_to_cover(node, product.k, best.warps) > 1)
-    out_divisions[count++] = (division_t){2 * best.warps, best.columns};
-  if (best.warps > 1) out_divisions[count++] = (division_t){best.warps / 2, best.columns};
+  weft_matvec_t work = work_of(node, &product);
+  weft_division_t best = weft_likeliest_division(work, columns);
+  uint32_t count = weft_nearby_divisions(work, best, true, out_divisions);
+  if (best.warps > 1) out_divisions[count++] = (weft_division_t){best.warps / 2, best.columns};
   return count;
 }
 
 static uint32_t matvec_variants(const weft_ir_node_t *node) {
-  division_t divisions[MOST_DIVISIONS];
+  weft_division_t divisions[MOST_DIVISIONS];
   return list_divisions(node, divisions);
 }
 
 static bool matvec_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
   weft_product_t product = weft_product_of(node);
-  division_t divisions[MOST_DIVISIONS];
+  weft_division_t divisions[MOST_DIVISIONS];
   list_divisions(node, divisions);
-  division_t division = divisions[kernel->variant];
-  int64_t loads = node->inputs[1]->constant ? loads_to_cover(node, product.k, division.warps) : USUAL_LOADS;
-  int rows = 1;
-  while (rows < product.m) rows *= 2;
+  weft_division_t division = divisions[kernel->variant];
+  int64_t loads =
+      node->inputs[1]->constant ? weft_loads_to_cover(work_of(node, &product), division.warps) : WEFT_USUAL_LOADS;
+  int rows = weft_padded_rows(product.m);
   int row_loads = node->inputs[0]->type.dtype == node->inputs[1]->type.dtype ? rows : 2 * rows;
   loads = WEFT_MIN(loads, MOST_LOADS / (row_loads + division.columns));
 
