@@ -6,9 +6,11 @@
 
 enum { PADDED = 8, LEAST_CAPABILITY = 80, MOST_DEPTH = 8 };
 
-// With one channel, the direct kernel does an eighth of the work.
+// With one channel, the direct kernel does an eighth of the work. After a step that is no chain, padding would add one.
 static bool is_narrow(const weft_ir_node_t *node) {
   if (node->op != &weft_op_conv) return false;
+  const weft_ir_node_t *producer = node->inputs[0]->producer;
+  if (producer && !(producer->op->traits & WEFT_OP_ELEMENTWISE) && !producer->op->view) return false;
   const weft_type_t *x = &node->inputs[0]->type;
   return weft_dtype_is_half(x->dtype) && x->dims[1] > 1 && x->dims[1] < PADDED && node->inputs[1]->constant &&
          weft_attribute_int(node->attributes, "group", 1) == 1;

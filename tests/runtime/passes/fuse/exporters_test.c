@@ -37,12 +37,12 @@ TEST(exporters, agree_on_bert) {
   check_model("bert", steps, steps);
 }
 
-TEST(exporters, agree_on_resnet) {
-  const char *steps = "cast conv max_pool conv conv conv conv conv conv conv conv conv conv conv cast";
+CUDA_PLAN_TEST(exporters, agree_on_resnet) {
+  const char *steps = "chain conv max_pool conv conv conv conv conv conv conv conv conv conv conv cast";
   check_model("resnet", steps, steps);
 }
 
 CUDA_PLAN_TEST(exporters, agree_on_branches) {
-  const char *steps = "cast conv conv conv conv conv max_pool conv concat reduce_mean product softmax";
+  const char *steps = "chain conv conv conv conv conv max_pool conv concat reduce_mean product softmax";
   check_model("branches", steps, steps);
 }
