@@ -7,23 +7,30 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent.parent
 TESTS = str(BUNDLE / "bin/weft_tests")
 
-# At worst 220 s of tests and, for each of two tools, two rounds of 55 s.
+# At worst 220 s of tests, and 55 s for each of two tools.
 TEST_SECONDS = 220
 SANITIZER_SECONDS = 55
-SHARDS = 8
-SAMPLE = 2 * SHARDS
+WORKERS = 16
+SAMPLE = WORKERS
+BATCHES = 4 * WORKERS
+
+SANITIZERS = ["memcheck", "racecheck"]
+PARTS = ["doctor", "tests", "torch", *SANITIZERS]
 
 STOPPED = 124  # The status of timeout(1).
 # A run that is stopped has no status to tell what it had found.
 SANITIZER_FINDING = re.compile(r"^=========.*(Invalid|Race reported)", re.MULTILINE)
+ROUTINE = re.compile(r"\[( RUN  |  +OK |  SKIPPED |-+\])|$")
 # The reason is the one that tests/capture/gpu/host_process_test.c gives.
 NEEDS_SECOND_GPU = re.compile(r"^one GPU\n+\[  SKIPPED \] (\S+) \(", re.MULTILINE)
 
@@ -56,13 +63,16 @@ def run(job: Job, logs: Path) -> Outcome:
     return Outcome(job, status, log.read_text(errors="replace"))
 
 
-def run_all(jobs: list[Job], logs: Path) -> list[Outcome]:
-    with ThreadPoolExecutor(SHARDS) as pool:
-        outcomes = list(pool.map(lambda job: run(job, logs), jobs))
+def show_failures(outcomes: list[Outcome]) -> list[Outcome]:
     for outcome in [outcome for outcome in outcomes if outcome.verdict != "passed"][:3]:
-        lines = [line for line in outcome.text.splitlines() if not line.startswith("[       OK ]")]
+        lines = [line for line in outcome.text.splitlines() if not ROUTINE.match(line)]
         print(f"--- {outcome.job.name} {outcome.verdict}", *lines[-20:], sep="\n", flush=True)
     return outcomes
+
+
+def run_all(jobs: list[Job], logs: Path) -> list[Outcome]:
+    with ThreadPoolExecutor(WORKERS) as pool:
+        return show_failures(list(pool.map(lambda job: run(job, logs), jobs)))
 
 
 def list_tests(pattern: str) -> list[str]:
@@ -85,17 +95,28 @@ def judge_tests(names: list[str], outcomes: list[Outcome]) -> tuple[bool, str]:
     return not others and all(outcome.status == 0 for outcome in outcomes), summary
 
 
-def check_tests(pattern: str, names: list[str], logs: Path) -> tuple[bool, str]:
-    sharded = ["env", f"GTEST_TOTAL_SHARDS={SHARDS}"]
-    jobs = [
-        Job(
-            f"tests.{i}",
-            [*sharded, f"GTEST_SHARD_INDEX={i}", TESTS, f"--gtest_filter={pattern}"],
-            TEST_SECONDS,
-        )
-        for i in range(SHARDS)
-    ]
-    return judge_tests(names, run_all(jobs, logs))
+def left_after(names: list[str], outcome: Outcome) -> list[str]:
+    """The tests that follow the one at which a process failed, crashed or was stopped."""
+    ended = re.findall(r"^\[  FAILED  \] (\S+) \(", outcome.text, re.MULTILINE)
+    last = ended[:1] or re.findall(r"^\[ RUN      \] (\S+)", outcome.text, re.MULTILINE)[-1:]
+    return names[names.index(last[0]) + 1 :] if last else []
+
+
+def run_batch(names: list[str], logs: Path, deadline: float) -> list[Outcome]:
+    """A fault ends a process's use of the GPU, so the tests after a failure get a new process."""
+    outcomes = []
+    while names and (seconds := int(deadline - time.monotonic())) > 0:
+        command = [TESTS, "--gtest_fail_fast", f"--gtest_filter={':'.join(names)}"]
+        outcomes.append(run(Job(f"tests.{names[0]}", command, seconds), logs))
+        names = left_after(names, outcomes[-1])
+    return outcomes
+
+
+def check_tests(names: list[str], logs: Path) -> tuple[bool, str]:
+    deadline = time.monotonic() + TEST_SECONDS
+    with ThreadPoolExecutor(WORKERS) as pool:
+        batches = pool.map(lambda i: run_batch(names[i::BATCHES], logs, deadline), range(BATCHES))
+        return judge_tests(names, show_failures([outcome for batch in batches for outcome in batch]))
 
 
 def check_sanitizer(tool: str, names: list[str], logs: Path) -> tuple[bool, str]:
@@ -142,18 +163,17 @@ def check_doctor(logs: Path) -> tuple[bool, str]:
     return outcome.verdict == "passed", failure[1] if failure else outcome.verdict
 
 
-def check(pattern: str, logs: Path) -> bool:
+def check(pattern: str, parts: list[str], logs: Path) -> bool:
     if not (names := list_tests(pattern)):
         sys.exit(f"Found no test that matches {pattern}")
     logs.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(2) as pool:
-        doctor = pool.submit(check_doctor, logs)
-        torch = pool.submit(check_torch, logs)
-        tests = check_tests(pattern, names, logs)
-        results = {"doctor": doctor.result(), "tests": tests, "torch": torch.result()}
+    together = {"doctor": check_doctor, "tests": partial(check_tests, names), "torch": check_torch}
+    with ThreadPoolExecutor(len(together)) as pool:
+        running = {part: pool.submit(job, logs) for part, job in together.items() if part in parts}
+    results = {part: future.result() for part, future in running.items()}
     # ONNX's node tests are so many that they would fill the sample, and a sanitizer holds CUPTI itself.
     own = [name for name in names if not name.startswith(("gpu_onnx_suite.", "gpu_profile."))]
-    for tool in ("memcheck", "racecheck"):
+    for tool in (tool for tool in SANITIZERS if tool in parts):
         results[tool] = check_sanitizer(tool, own or names, logs)
     print(f"\nSummary (full logs are in {logs})")
     for part, (passed, summary) in results.items():
@@ -164,13 +184,14 @@ def check(pattern: str, logs: Path) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="check", description=__doc__)
     parser.add_argument("--filter", default="gpu*", help="a GoogleTest filter (default: %(default)s)")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to run (default: all)")
     parser.add_argument("--logs", type=Path, default="check-logs", help="a folder (default: %(default)s)")
     arguments = parser.parse_args()
     os.environ["WEFT_REQUIRE_GPU"] = "1"
     with tempfile.TemporaryDirectory() as data:
         subprocess.run(["tar", "-xzf", BUNDLE / "onnx.tar.gz", "-C", data], check=True)
         os.environ["WEFT_ONNX_DATA"] = data
-        sys.exit(not check(arguments.filter, arguments.logs))
+        sys.exit(not check(arguments.filter, arguments.parts, arguments.logs))
 
 
 if __name__ == "__main__":
