@@ -24,6 +24,7 @@ static void show_overview(FILE *stream) {
 static bool act(const verb_t *verb, command_t *command) {
   weft_context_options_t options = WEFT_CONTEXT_OPTIONS_INIT;
   options.log = log_to_console;
+  options.user = &command->verbose;
   weft_context_t *context;
   if (!succeeded(weft_context_create(&options, &context))) return false;
   command->context = context;

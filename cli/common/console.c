@@ -98,8 +98,9 @@ void progress(const char *format, ...) {
 }
 
 void log_to_console(void *user, weft_log_level_t level, const char *message) {
-  (void)user;
-  if (level == WEFT_LOG_NOTICE) notice("%s", message);
+  const bool *is_verbose = user;
+  if (*is_verbose) release_notices();
+  if (level == WEFT_LOG_NOTICE || (level == WEFT_LOG_DEBUG && *is_verbose)) notice("%s", message);
   if (level == WEFT_LOG_PROGRESS) progress("%s", message);
 }
 

@@ -25,7 +25,7 @@ void release_notices(void);
 // Shown only on a terminal, until the next message of any kind.
 PRINTF_LIKE(1) void progress(const char *format, ...);
 
-// The log sink of the command's context.
+// The log sink of the command's context. `user` points to a bool, which asks for debugging messages too.
 void log_to_console(void *user, weft_log_level_t level, const char *message);
 
 // Prints a part of a line of results. Names come from files, so control characters become spaces, and bytes that are

@@ -325,6 +325,7 @@ static const struct option_entry {
      parse_threads, 0},
     {"cache", OPTIONS_ENGINE | OPTIONS_VERIFY, "where kernels and tuning results are kept", "DIR|off", parse_cache, 0},
     {"no-optimize", OPTIONS_ENGINE, "no fusion or simplification", FLAG(unoptimized)},
+    {"verbose", OPTIONS_ENGINE, "report each candidate that is timed or refused", FLAG(verbose)},
 };
 
 _Static_assert(COUNT(options) <= 64, "`given` has a bit for each");

@@ -62,7 +62,7 @@ typedef struct command {
   int64_t sessions, seed;
   uint32_t weight_bits;  // Of --quantize; 0 without it.
   int64_t kv_cache;      // Its capacity, or 0.
-  bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, overwrite, for_training;
+  bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, overwrite, for_training, verbose;
   bool only_shows;  // Nothing is compiled, so the model may be one that cannot run.
   uint64_t given;   // A bit for each option in the table.
 } command_t;
