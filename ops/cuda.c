@@ -52,7 +52,7 @@ static const weft_support_t supports[] = {
      .layout = {.order = weft_order_row_major}},
     {&weft_op_log_softmax, .lowerings = {&weft_softmax_by_stretches, &weft_softmax_generated}},
     {&weft_op_concat, .lowerings = {&weft_concat_generated}, .decomposes = weft_concat_cuda_decomposes},
-    {&weft_op_max_pool, .lowerings = {&weft_pool_with_cudnn, &weft_pool_generated}, WINDOW_LAYOUT},
+    {&weft_op_max_pool, .lowerings = {&weft_pool_generated}, WINDOW_LAYOUT},
     {&weft_op_average_pool, .lowerings = {&weft_pool_with_cudnn, &weft_pool_generated}, WINDOW_LAYOUT},
     {&weft_op_max_pool_indices, .lowerings = {&weft_pool_generated}, WINDOW_LAYOUT},
     {&weft_op_gather, .lowerings = {&weft_gather_generated}},

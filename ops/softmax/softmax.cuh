@@ -80,3 +80,23 @@ struct softmax {
     }
   }
 };
+
+// Follows cuDNN's softmax, which gives zeros for a row of -inf alone, where the formula gives NaN. A warp takes a row.
+template <class T>
+struct masked_rows {
+  const T *input;
+  T *output;
+  i64 rows, width, stride;
+
+  __device__ __forceinline__ void run() const {
+    i64 row = team<32>::item();
+    if (row >= rows) return;
+    i64 start = row / stride * stride * width + row % stride;
+    for (i64 done = 0; done < width; done += 32) {
+      i64 i = min(done + team<32>::member(), width - 1);
+      if (team<32>::sum(widen(input[start + i * stride]) != negative_infinity<f32>() ? 1 : 0)) return;
+    }
+    for (i64 i = team<32>::member(); i < width; i += 32)
+      output[start + i * stride] = convert<T>(__uint_as_float(0x7fc00000U));
+  }
+};

@@ -11,20 +11,29 @@ static weft_fit_t cudnn_fit(const weft_ir_node_t *node, const weft_target_t *tar
   return weft_cudnn_fits(node) && keeps_type ? WEFT_FIT_CANDIDATE : WEFT_FIT_NONE;
 }
 
-// Both operands are row-major, so they are [before, width, after, 1] with the softmax along the channels.
+// Both operands are row-major, so they are [before, width, after] with the softmax along the middle.
+typedef struct extents {
+  int64_t before, width, after;
+} extents_t;
+
+static extents_t extents_of(const weft_ir_node_t *node) {
+  const weft_type_t *type = weft_output_type(node);
+  int32_t axis = 0;
+  (void)weft_node_axis(node, -1, &axis);  // Inference has checked it.
+  int32_t end = weft_attribute_int(node->attributes, "flatten", 0) ? type->rank : axis + 1;
+  return (extents_t){weft_shape_product(type, 0, axis), weft_shape_product(type, axis, end),
+                     weft_shape_product(type, end, type->rank)};
+}
+
 static weft_status_t cudnn_plan(const weft_libraries_t *libraries, const weft_ir_node_t *node,
                                 weft_variants_t *out_variants) {
   (void)libraries;
-  const weft_type_t *type = weft_output_type(node);
-  int32_t axis = 0;
-  WEFT_TRY(weft_node_axis(node, -1, &axis));
-  int32_t end = weft_attribute_int(node->attributes, "flatten", 0) ? type->rank : axis + 1;
+  extents_t extents = extents_of(node);
   cudnnTensorDescriptor_t rows;
   WEFT_TRY_CUDNN(cudnnCreateTensorDescriptor(&rows));
   *out_variants = (weft_variants_t){.state = rows, .count = 1};
-  WEFT_TRY_CUDNN(cudnnSetTensor4dDescriptor(
-      rows, CUDNN_TENSOR_NCHW, weft_cudnn_dtype(type->dtype), (int)weft_shape_product(type, 0, axis),
-      (int)weft_shape_product(type, axis, end), (int)weft_shape_product(type, end, type->rank), 1));
+  WEFT_TRY_CUDNN(cudnnSetTensor4dDescriptor(rows, CUDNN_TENSOR_NCHW, weft_cudnn_dtype(weft_output_type(node)->dtype),
+                                            (int)extents.before, (int)extents.width, (int)extents.after, 1));
   return WEFT_OK;
 }
 
@@ -41,8 +50,18 @@ static void cudnn_release(const weft_context_t *context, void *state) {
   cudnnDestroyTensorDescriptor(state);
 }
 
+static bool masked_rows_kernel(const weft_ir_node_t *node, weft_kernel_t *kernel) {
+  extents_t extents = extents_of(node);
+  weft_kernel_input(kernel, 0);
+  weft_kernel_output(kernel, 0);
+  weft_kernel_integers(kernel, (int64_t[]){extents.before * extents.after, extents.width, extents.after}, 3);
+  weft_kernel_spread(kernel, extents.before * extents.after, 32);
+  return weft_kernel_instantiate(kernel, "ops/softmax/softmax.cuh", "masked_rows<%s>", weft_operand_dtype(node, 0));
+}
+
 static const weft_library_call_t cudnn_call = {cudnn_plan, cudnn_enqueue, cudnn_release};
-const weft_lowering_t weft_softmax_with_cudnn = {WEFT_CUDA_LIBRARY("cudnn", .call = &cudnn_call), .fit = cudnn_fit};
+const weft_lowering_t weft_softmax_with_cudnn = {
+    WEFT_CUDA_LIBRARY("cudnn", .call = &cudnn_call, .kernel = masked_rows_kernel), .fit = cudnn_fit};
 
 static weft_rows_t rows_of(const weft_ir_node_t *node, uint32_t variant) {
   const weft_layout_t *input = weft_operand_layout(node, 0);

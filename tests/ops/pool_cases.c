@@ -26,7 +26,7 @@ static const op_case_t cases[] = {
 
   // Several channels a thread, windows of several patches, and a reach that needs 64 bits.
   {"max_pool(T[2,16,7,6], kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1])", .types = FLOATS " i8 i16"},
-  {"max_pool(T[1,8,1]{-1 nan -3 -4 -5 -inf -7 -8}, kernel_shape=[2], pads=[0,1])", "T[1,8,1]{-1 nan -3 -4 -5 -inf -7 -8}", "f16 bf16"},
+  {"max_pool(T[1,8,1]{-1 nan -3 -4 -5 -inf -7 -8}, kernel_shape=[2], pads=[0,1])", "T[1,8,1]{-1 nan -3 -4 -5 -inf -7 -8}", "f32 f16 bf16"},
   {"max_pool(f16[1,12,9,14], kernel_shape=[2,11], pads=[1,3,0,3])"},
   {"max_pool(slice(transpose(f16[2,4,5,24], perm=[0,3,1,2]), [8], [24], [1]), kernel_shape=[2,2])"},
   {"max_pool_indices(T[2,4,6,7], kernel_shape=[4,4], pads=[1,2,1,0])", .types = "f16 u8"},

@@ -6,6 +6,8 @@ static const op_case_t cases[] = {
   {"softmax(f32[2,3]{1 2 3 1001 1002 1003})", "f32[2,3]{0.09003057 0.2447285 0.665241 *}"},
   {"softmax(f32[2,2]{1 ..}, axis=0)", "f32[2,2]{0.1192029 0.1192029 0.8807971 0.8807971}"},
   {"softmax(f32[2,2]{1 ..}, axis=0, flatten=1)", "f32[2,2]{0.0320586 0.08714432 0.2368828 0.6439143}"},
+  {"softmax(T[1,3,2]{-inf -inf -inf -inf 0 -inf}, axis=1)", "T[1,3,2]{0 nan 0 nan 1 nan}", "f32 f16 bf16"},
+  {"softmax(concat(f32[2,70]{-inf *}, f32[2,1]{-inf 3}, axis=1))"},
   {"softmax(f32[2,3]{0 -inf 0 -inf -inf -inf})", "f32[2,3]{0.5 0 0.5 nan nan nan}"},
   {"softmax(f32[2,1])", "f32[2,1]{1 1}"},
   {"softmax(f32[0,3])", "f32[0,3]"},

@@ -64,10 +64,10 @@ void resample(const Step &step) {
   const Sizes &window = how[CUDNN_ATTR_RESAMPLE_WINDOW_DIMS].integers;
   const int64_t mode = how.integer(CUDNN_ATTR_RESAMPLE_MODE);
   const int64_t padding = how.integer(CUDNN_ATTR_RESAMPLE_PADDING_MODE, CUDNN_ZERO_PAD);
-  const bool keeps_nan = how.integer(CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, 0) == CUDNN_PROPAGATE_NAN;
-  require(mode != CUDNN_RESAMPLE_NEAREST && mode != CUDNN_RESAMPLE_BILINEAR && padding != CUDNN_EDGE_VAL_PAD &&
-              !step.operation.has(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC),
-          "only plain pooling is simulated");
+  require((mode == CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING || mode == CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING) &&
+              padding == CUDNN_ZERO_PAD,
+          "only averages over zero padding are simulated");
+  require(x.type != Type::bf16, "cuDNN's pooling of bf16 gives wrong results");
   const Sizes positions = window_positions(spatial(x), spatial(y), window, how[CUDNN_ATTR_RESAMPLE_STRIDES].integers,
                                            how[CUDNN_ATTR_RESAMPLE_PRE_PADDINGS].integers, Sizes(window.size(), 1));
   const int64_t taps = product(window);
@@ -76,18 +76,14 @@ void resample(const Step &step) {
   Values out;
   for (int64_t plane = 0; plane < x.dims[0] * x.dims[1]; plane++) {
     for (auto first = positions.begin(); first != positions.end(); first += taps) {
-      double most = -HUGE_VAL;
       double sum = 0;
       double count = 0;
       for (auto tap = first; tap != first + taps; ++tap) {
         if (*tap < 0 && mode == CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING) continue;
-        const double outside = padding == CUDNN_NEG_INF_PAD ? -HUGE_VAL : 0;
-        const double value = *tap < 0 ? outside : input[plane * pixels + *tap];
-        most = keeps_nan ? larger(most, value) : std::fmax(most, value);
-        sum += value;
+        sum += *tap < 0 ? 0 : input[plane * pixels + *tap];
         count++;
       }
-      out.push_back(mode == CUDNN_RESAMPLE_MAXPOOL ? most : sum / count);
+      out.push_back(sum / count);
     }
   }
   blend(out, step.operation.number(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA, 1),

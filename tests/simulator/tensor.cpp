@@ -162,6 +162,10 @@ Values multiply_rows(const Values &left, const Values &right, int64_t batches, i
 void softmax_rows(Values &values, int64_t width, bool logarithm) {
   for (auto row = values.begin(); row != values.end(); row += width) {
     const double most = *std::max_element(row, row + width);
+    if (!logarithm && std::count(row, row + width, -HUGE_VAL) == width) {
+      std::fill(row, row + width, 0);
+      continue;
+    }
     const double sum =
         std::accumulate(row, row + width, 0.0, [&](double all, double x) { return all + std::exp(x - most); });
     std::transform(row, row + width, row,

@@ -33,6 +33,7 @@ void scatter(const Values &values, const Tensor &tensor);
 // For each batch, the dot product of every row of `left` with every row of `right`.
 Values multiply_rows(const Values &left, const Values &right, int64_t batches, int64_t depth);
 
+// As in cuDNN, a row of -inf alone gives zeros.
 void softmax_rows(Values &values, int64_t width, bool logarithm);
 
 // Scatters alpha * values + beta * tensor, reading the tensor only if beta is not zero.

@@ -9,13 +9,13 @@
 
 #include "tests/support/files.h"
 
-// Runs in the test's folder, with no GPU in sight.
+// Runs in the test's folder, and sees a GPU only for a GPU's suite.
 static void become_command(char *words) {
   const char *given = getenv("WEFT_COMMAND");
   char *arguments[32] = {realpath(given ? given : WEFT_BUILT_COMMAND, NULL)};
   const char *separator = strchr(words, '|') ? "|" : " ";
   for (size_t count = 1; words && *words; count++) arguments[count] = strsep(&words, separator);
-  setenv("CUDA_VISIBLE_DEVICES", "", 1);
+  if (strncmp(test_suite(), "gpu", 3) != 0) setenv("CUDA_VISIBLE_DEVICES", "", 1);
   if (arguments[0] && chdir(test_directory()) == 0 && freopen("stdout", "w", stdout) &&
       freopen("stderr", "w", stderr)) {
     execv(arguments[0], arguments);

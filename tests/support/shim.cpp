@@ -50,6 +50,10 @@ bool test_check(bool passed, const char *file, int line, const char *format, ...
   return false;
 }
 
+const char *test_suite(void) {
+  return testing::UnitTest::GetInstance()->current_test_info()->test_suite_name();
+}
+
 void test_skip(const char *reason) {
   GTEST_SKIP() << reason;
 }

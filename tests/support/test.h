@@ -15,6 +15,7 @@ void test_register(const char *suite, const char *name, const char *file, int li
 // Marks the running test as failed unless `passed`, and returns `passed`.
 __attribute__((format(printf, 4, 5))) bool test_check(bool passed, const char *file, int line, const char *format, ...);
 void test_skip(const char *reason);
+const char *test_suite(void);  // The running test's.
 
 // A folder that is the running test's own, removed when it ends.
 const char *test_directory(void);

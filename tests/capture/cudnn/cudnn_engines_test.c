@@ -161,7 +161,7 @@ TEST(cudnn_engines, compiled_at_run_time) {
   expect_engines("attention(f16[1,12,128,64], f16[1,12,128,64], f16[1,12,128,64], causal=1)");
   expect_engines("attention(f16[1,12,128,64], f16[1,4,128,64], f16[1,4,128,64])");
   expect_engines("attention(f16[1,12,128,64], f16[1,4,128,64], f16[1,4,128,64], f16[1,1,1,128], causal=1)");
-  expect_engines("max_pool(f16[1,64,112,112], kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1])");
+  expect_engines("average_pool(f16[1,64,112,112], kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1])");
   expect_engines("relu(f16[1,512])");
   dlclose(driver);
 }
