@@ -41,20 +41,10 @@ static weft_status_t open_libraries(weft_gpu_t *gpu) {
   gpu->capturing = gpu->libraries;
   weft_libraries_t *both[] = {&gpu->libraries, &gpu->capturing};
   for (size_t i = 0; i < WEFT_COUNT(both); i++) {
-    WEFT_TRY_CUDA(cudaStreamCreateWithFlags(&both[i]->stream, cudaStreamNonBlocking));
+    both[i]->stream = gpu->handles->streams[i];
     both[i]->cudnn = gpu->handles->cudnn[i];
-    WEFT_TRY_CUDNN(cudnnSetStream(both[i]->cudnn, both[i]->stream));
   }
   return WEFT_OK;
-}
-
-static void close_libraries(weft_gpu_t *gpu) {
-  weft_libraries_t *both[] = {&gpu->libraries, &gpu->capturing};
-  for (size_t i = 0; i < WEFT_COUNT(both); i++) {
-    if (both[i]->cudnn) cudnnSetStream(both[i]->cudnn, NULL);
-    if (both[i]->stream) cudaStreamDestroy(both[i]->stream);
-  }
-  weft_handles_give_back(gpu->handles);
 }
 
 static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
@@ -119,7 +109,7 @@ static void cuda_close(void *device) {
   weft_device_scope_t previous = weft_gpu_enter(gpu);
   weft_shared_table_close(&gpu->choices);
   weft_programs_clear(&gpu->programs);
-  close_libraries(gpu);
+  weft_handles_give_back(gpu->handles);
   weft_gpu_leave(gpu, previous);
   weft_pool_clear(&gpu->pool);
   weft_pool_clear(&gpu->refusals.pool);

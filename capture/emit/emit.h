@@ -28,6 +28,7 @@ struct weft_emitter {
   weft_graph_resources_t *resources;  // Needed for native nodes.
   bool wants_full_edges;              // None is to be programmatic.
   bool has_programmatic_edges;
+  bool dissolves_children;  // A child step's nodes go into the graph itself.
 };
 
 // The native nodes that the next one must follow. With none, `nodes` is NULL.

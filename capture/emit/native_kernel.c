@@ -64,38 +64,43 @@ static weft_status_t fill_parameters(const weft_emission_t *emission, const int6
 
 typedef struct probe {
   const weft_gpu_t *gpu;
-  const void *function;
+  const launch_t *launch;
   size_t count;
+  size_t odd_bytes;  // Not 0: the size of parameter `count`, which is not that of its argument.
   cudaError_t ending;
 } probe_t;
 
 // Only the error for an index past the last tells the number of a kernel's parameters.
 static void *count_parameters(void *opaque) {
   probe_t *probe = opaque;
+  const launch_t *launch = probe->launch;
   weft_device_scope_t previous = weft_gpu_enter(probe->gpu);
-  while (!(probe->ending = cudaFuncGetParamInfo(probe->function, probe->count, &(size_t){0}, &(size_t){0})))
-    probe->count++;
+  size_t bytes = 0;
+  while (!probe->odd_bytes &&
+         !(probe->ending = cudaFuncGetParamInfo(launch->native.func, probe->count, &(size_t){0}, &bytes))) {
+    if (probe->count < launch->count && bytes != launch->parameters[probe->count].bytes) {
+      probe->odd_bytes = bytes;
+    } else {
+      probe->count++;
+    }
+  }
   weft_gpu_leave(probe->gpu, previous);
   return NULL;
 }
 
 // CUDA reads as many arguments as the kernel has, however few it is given.
 static weft_status_t check_parameters(const weft_gpu_t *gpu, const launch_t *launch) {
-  probe_t probe = {.gpu = gpu, .function = launch->native.func};
-  pthread_t thread;  // On this one, the probe's error would displace any that the application has yet to read.
+  probe_t probe = {.gpu = gpu, .launch = launch};
+  // On this thread, even a query that succeeds would displace an error that the application has yet to read.
+  pthread_t thread;
   if (cudaPeekAtLastError() != cudaSuccess && pthread_create(&thread, NULL, count_parameters, &probe) == 0) {
     pthread_join(thread, NULL);
   } else {
     count_parameters(&probe);
   }
+  WEFT_REQUIRE(!probe.odd_bytes, WEFT_ERROR_GRAPH, "argument %zu has %zu bytes, but the kernel's parameter has %zu",
+               probe.count, launch->parameters[probe.count].bytes, probe.odd_bytes);
   if (probe.ending != cudaErrorInvalidValue) return weft_driver_status(probe.ending, "cudaFuncGetParamInfo");
-  for (size_t i = 0; i < WEFT_MIN(probe.count, launch->count); i++) {
-    size_t bytes = 0;
-    WEFT_TRY_CUDA(cudaFuncGetParamInfo(probe.function, i, &(size_t){0}, &bytes));
-    WEFT_REQUIRE(bytes == launch->parameters[i].bytes, WEFT_ERROR_GRAPH,
-                 "argument %zu has %zu bytes, but the kernel's parameter has %zu", i, launch->parameters[i].bytes,
-                 bytes);
-  }
   WEFT_REQUIRE(probe.count == launch->count, WEFT_ERROR_GRAPH, "the kernel takes %zu arguments, but is given %zu",
                probe.count, launch->count);
   return WEFT_OK;

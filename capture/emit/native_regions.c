@@ -45,21 +45,21 @@ static weft_status_t end_turn(weft_emitter_t *emitter, const weft_emission_t *em
 
 // Fills the emitter's graph with a region. Only a loop uses `handle`.
 static weft_status_t fill_region(weft_emitter_t *emitter, const weft_emission_t *emission, int region,
-                                 cudaGraphConditionalHandle handle) {
+                                 cudaGraphConditionalHandle handle, weft_frontier_t *frontier) {
   weft_frame_t frame;
-  weft_frontier_t ends = {0};
   WEFT_TRY(bind_region(emitter, emission, region, &frame));
-  WEFT_TRY(weft_emit_plan(emitter, &frame, &ends));
-  if (!ends.count) WEFT_TRY(weft_emit_empty(emitter, &ends));
-  return emission->node->op == &weft_op_loop ? end_turn(emitter, emission, &frame, handle, ends) : WEFT_OK;
+  WEFT_TRY(weft_emit_plan(emitter, &frame, frontier));
+  if (!frontier->count) WEFT_TRY(weft_emit_empty(emitter, frontier));
+  return emission->node->op == &weft_op_loop ? end_turn(emitter, emission, &frame, handle, *frontier) : WEFT_OK;
 }
 
 static weft_status_t fill_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
-  (void)frontier;
-  return fill_region(emitter, emission, 0, 0);
+  return fill_region(emitter, emission, 0, 0, frontier);
 }
 
+// The driver dissolves a child too, and gives its nodes ids that a profile could not trace to the step.
 static weft_status_t add_child(weft_emitter_t *emitter, const weft_emission_t *emission, weft_frontier_t *frontier) {
+  if (emitter->dissolves_children) return fill_child(emitter, emission, frontier);
   return weft_emit_child(emitter, emission, fill_child, frontier);
 }
 
@@ -79,7 +79,7 @@ static weft_status_t add_conditional(weft_emitter_t *emitter, const weft_emissio
   weft_status_t status = weft_frontier_move(emitter, node, frontier);
   for (int i = 0; status == WEFT_OK && i < WEFT_MAX_REGIONS && emission->step->regions[i]; i++) {
     emitter->graph = how.conditional.phGraph_out[i];
-    status = fill_region(emitter, emission, i, handle);
+    status = fill_region(emitter, emission, i, handle, &(weft_frontier_t){0});
     if (status == WEFT_OK) status = weft_emitter_count_kernels(emitter);
   }
   emitter->graph = outer;

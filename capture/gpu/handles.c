@@ -23,6 +23,8 @@ weft_status_t weft_handles_take(const weft_primary_t *primary, weft_handles_t **
   if (!handles->cublaslt) WEFT_TRY_CUBLAS(cublasLtCreate(&handles->cublaslt));
   for (size_t i = 0; i < WEFT_COUNT(handles->cudnn); i++) {
     if (!handles->cudnn[i]) WEFT_TRY_CUDNN(cudnnCreate(&handles->cudnn[i]));
+    if (!handles->streams[i]) WEFT_TRY_CUDA(cudaStreamCreateWithFlags(&handles->streams[i], cudaStreamNonBlocking));
+    WEFT_TRY_CUDNN(cudnnSetStream(handles->cudnn[i], handles->streams[i]));
   }
   return WEFT_OK;
 }

@@ -7,6 +7,8 @@
 typedef struct weft_handles {
   cublasLtHandle_t cublaslt;  // Several threads may use it at once.
   cudnnHandle_t cudnn[2];
+  // One for each cuDNN handle. They stay with it, because moving a handle to the default stream spoils a capture too.
+  cudaStream_t streams[2];
 
   unsigned long long context_id;
   struct weft_handles *next;

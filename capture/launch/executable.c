@@ -28,6 +28,7 @@ static weft_status_t build(weft_gpu_executable_t *executable, bool wants_full_ed
                             .fault = executable->fault,
                             .fault_base = executable->fault_base,
                             .resources = &executable->resources,
+                            .dissolves_children = executable->frame.emitting != NULL,
                             .wants_full_edges = wants_full_edges};
   WEFT_TRY_CUDA(cudaGraphCreate(&emitter.graph, 0));
   weft_status_t status = emit(executable, &emitter);

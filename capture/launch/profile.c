@@ -20,6 +20,12 @@
   X(cuptiActivityGetNextRecord)     \
   X(cuptiActivityGetNumDroppedRecords)
 
+typedef struct record {
+  weft_interval_t interval;
+  const weft_step_t *step;  // NULL if CUPTI never announced the node.
+  uint32_t graph;
+} record_t;
+
 typedef struct tracer {
 #define DECLARE(name) __typeof__(name) *name;  // NOLINT(bugprone-macro-parentheses): it is a member's name.
   CUPTI_FUNCTIONS(DECLARE)
@@ -30,7 +36,7 @@ typedef struct tracer {
   // Guarded by `active_lock`.
   weft_timeline_t *timeline;
   weft_table_t steps_by_node, names;
-  uint32_t replay;
+  WEFT_LIST(record_t) records;  // Of the replay in progress.
 } tracer_t;
 
 // Buffers come back on any thread and with no argument of ours. Only CUPTI's one subscriber sets this.
@@ -79,30 +85,33 @@ static void CUPTIAPI note_node(void *opaque, CUpti_CallbackDomain domain, CUpti_
   pthread_mutex_unlock(&active_lock);
 }
 
-// Leaves out what other threads ran meanwhile.
-static void note_interval(tracer_t *self, uint64_t node, uint64_t start, uint64_t end, const char *name) {
-  weft_timeline_t *timeline = self->timeline;
-  const weft_step_t *step = weft_table_get(&self->steps_by_node, &node, sizeof node);
-  if (!step || !start || end < start) return;
-  char *kept = weft_table_get_string(&self->names, name);
-  if (!kept) weft_table_put_string(&self->names, name, kept = weft_pool_string(&timeline->pool, name));
-  weft_interval_t interval = {self->replay, (uint32_t)(step - self->twin.frame.plan->steps), start, end, kept};
-  WEFT_PUSH(&timeline->pool, timeline->intervals, interval);
+static void note_interval(tracer_t *self, uint32_t graph, uint64_t node, weft_interval_t interval) {
+  if (!graph || !interval.start || interval.end < interval.start) return;
+  weft_pool_t *pool = &self->timeline->pool;
+  char *name = weft_table_get_string(&self->names, interval.name);
+  if (!name) weft_table_put_string(&self->names, interval.name, name = weft_pool_string(pool, interval.name));
+  interval.name = name;
+  WEFT_PUSH(pool, self->records,
+            ((record_t){interval, weft_table_get(&self->steps_by_node, &node, sizeof node), graph}));
 }
+
+#define NOTE_INTERVAL(self, activity, text)                         \
+  note_interval(self, (activity)->graphId, (activity)->graphNodeId, \
+                (weft_interval_t){.start = (activity)->start, .end = (activity)->end, .name = (text)})
 
 static void read_record(tracer_t *self, const CUpti_Activity *record) {
   if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     const CUpti_ActivityKernel10 *kernel = (const void *)record;
-    note_interval(self, kernel->graphNodeId, kernel->start, kernel->end, kernel->name ? kernel->name : "kernel");
+    NOTE_INTERVAL(self, kernel, kernel->name ? kernel->name : "kernel");
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     const CUpti_ActivityMemcpy6 *copy = (const void *)record;
-    note_interval(self, copy->graphNodeId, copy->start, copy->end, "memcpy");
+    NOTE_INTERVAL(self, copy, "memcpy");
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
     const CUpti_ActivityMemcpyPtoP4 *copy = (const void *)record;
-    note_interval(self, copy->graphNodeId, copy->start, copy->end, "memcpy");
+    NOTE_INTERVAL(self, copy, "memcpy");
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
     const CUpti_ActivityMemset4 *fill = (const void *)record;
-    note_interval(self, fill->graphNodeId, fill->start, fill->end, "memset");
+    NOTE_INTERVAL(self, fill, "memset");
   }
 }
 
@@ -122,11 +131,33 @@ static void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t *bu
   free(buffer);
 }
 
-static void activate(tracer_t *tracer, uint32_t replay) {
+static void activate(tracer_t *tracer) {
   pthread_mutex_lock(&active_lock);
   active = tracer;
-  if (tracer) tracer->replay = replay;
   pthread_mutex_unlock(&active_lock);
+}
+
+static int by_start(const void *left, const void *right) {
+  uint64_t a = ((const record_t *)left)->interval.start;
+  uint64_t b = ((const record_t *)right)->interval.start;
+  return (a > b) - (a < b);
+}
+
+// The nodes of a conditional's body run under ids that CUPTI never announces. They belong to the conditional whose own
+// kernel ran last. What other threads ran meanwhile is left out.
+static void end_replay(tracer_t *self, uint32_t replay) {
+  if (self->records.count) qsort(self->records.items, self->records.count, sizeof(record_t), by_start);
+  const record_t *conditional = NULL;
+  for (size_t i = 0; i < self->records.count; i++) {
+    record_t *record = &self->records.items[i];
+    if (record->step && (record->step->node->op->traits & WEFT_OP_CONDITIONAL)) conditional = record;
+    if (!record->step && conditional && conditional->graph == record->graph) record->step = conditional->step;
+    if (!record->step) continue;
+    record->interval.replay = replay;
+    record->interval.step = (uint32_t)(record->step - self->twin.frame.plan->steps);
+    WEFT_PUSH(&self->timeline->pool, self->timeline->intervals, record->interval);
+  }
+  self->records.count = 0;
 }
 
 // Flushing after each replay tells them apart, however many turns a loop took.
@@ -137,9 +168,11 @@ static weft_status_t trace(tracer_t *self, CUpti_SubscriberHandle subscriber) {
   for (size_t i = 0; i < WEFT_COUNT(kinds); i++) TRY_CUPTI(self, cuptiActivityEnable, kinds[i]);
   WEFT_TRY(weft_executable_build(&self->twin));
   for (uint32_t replay = 0; replay < self->timeline->replay_count; replay++) {
-    activate(self, replay);
+    activate(self);
     WEFT_TRY(weft_gpu_finish(self->twin.stream, weft_executable_launch(&self->twin, self->twin.stream)));
     TRY_CUPTI(self, cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    activate(NULL);
+    end_replay(self, replay);
   }
   size_t dropped = 0;
   TRY_CUPTI(self, cuptiActivityGetNumDroppedRecords, NULL, 0, &dropped);
@@ -164,7 +197,7 @@ weft_status_t weft_executable_profile(const weft_gpu_executable_t *executable, w
   weft_status_t status = trace(&self, subscriber);
   for (size_t i = 0; i < WEFT_COUNT(kinds); i++) self.cuptiActivityDisable(kinds[i]);
   self.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  activate(NULL, 0);
+  activate(NULL);
   self.cuptiUnsubscribe(subscriber);
   weft_executable_clear(&self.twin);
   WEFT_TRY(status);

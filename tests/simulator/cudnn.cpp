@@ -72,7 +72,11 @@ cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
-  return cudnn_call([&] { find<Handle>(handle).stream = stream; });
+  return cudnn_call([&] {
+    find_stream(stream);
+    library_handles += stream && !find<Handle>(handle).stream;  // The stream lasts as long as the handle.
+    find<Handle>(handle).stream = stream;
+  });
 }
 
 cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *out_descriptor) {

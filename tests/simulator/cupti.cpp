@@ -59,7 +59,9 @@ void keep(Activity activity, CUpti_ActivityKind kind, const Node &node, uint64_t
   activity.kind = kind;
   activity.start = start;
   activity.end = tool().clock;
-  activity.graphNodeId = node.handle<uintptr_t>();
+  activity.graphId = 1;
+  // The driver dissolves inner graphs, and numbers their nodes anew without a word.
+  activity.graphNodeId = node.handle<uintptr_t>() + (node.graph->parent ? 1 : 0);
   memcpy(&tool().records.emplace_back(), &activity, sizeof activity);
 }
 

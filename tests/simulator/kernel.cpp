@@ -174,6 +174,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *out_attributes, const void
 }
 
 cudaError_t cudaFuncGetParamInfo(const void *function, size_t index, size_t *out_offset, size_t *out_size) {
+  cudaGetLastError();  // The real one overwrites it even when it succeeds.
   return runtime_call([&] {
     const weft_twin::Signature &signature = *find<Kernel>(function).signature;
     if (index >= signature.count) refuse(cudaErrorInvalidValue);
