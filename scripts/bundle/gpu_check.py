@@ -125,6 +125,8 @@ def check_sanitizer(tool: str, names: list[str], logs: Path) -> tuple[bool, str]
         return False, "compute-sanitizer is not on the PATH"
     # Tests provoke API errors on purpose, and the libraries do so to probe the device.
     sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    if tool == "racecheck":  # It reports races within cuDNN's own attention kernels.
+        sanitizer += ["--kernel-name-exclude", "kns=cudnn_generated"]
     sample = dict.fromkeys(names[i * len(names) // SAMPLE] for i in range(SAMPLE))
     jobs = [
         Job(f"{tool}.{name}", [*sanitizer, TESTS, f"--gtest_filter={name}"], SANITIZER_SECONDS)
