@@ -59,6 +59,8 @@ static weft_status_t set_up_gpu(weft_gpu_t *gpu, weft_device_info_t *out_info) {
   WEFT_REQUIRE(capability >= WEFT_OLDEST_CAPABILITY, WEFT_ERROR_NO_DEVICE,
                "no CUDA GPU is usable: %s is sm_%u, older than sm_%d", gpu->name, capability, WEFT_OLDEST_CAPABILITY);
   gpu->l2_bytes = (size_t)properties.l2CacheSize;
+  gpu->multiprocessors = (uint32_t)properties.multiProcessorCount;
+  gpu->shared_bytes = (uint32_t)properties.sharedMemPerMultiprocessor;
   WEFT_TRY(weft_programs_identify(&gpu->programs));
   WEFT_TRY(open_libraries(gpu));
   *out_info = (weft_device_info_t){.name = gpu->name,

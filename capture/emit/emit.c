@@ -173,6 +173,8 @@ weft_status_t weft_emit_step(weft_emitter_t *emitter, const weft_emission_t *emi
   uint32_t variant = emission->choice ? emission->choice->variant : 0;
   weft_status_t status = weft_kernel_describe(emission->lowering, emission->node, variant, &scratch, &first);
   bool starts_early = weft_capability_starts_early(emitter->gpu->programs.compute_capability);
+  if (starts_early && !emission->has_company)
+    weft_kernel_keep_blocks_apart(&first, emitter->gpu->multiprocessors, emitter->gpu->shared_bytes);
   for (const weft_kernel_t *kernel = &first; status == WEFT_OK && kernel && kernel->header; kernel = kernel->next) {
     if (kernel != &first && !kernel->blocks[0]) continue;
     bool follows_own_work = parts->call || kernel != &first;
@@ -238,6 +240,7 @@ static weft_status_t emit_planned_step(weft_emitter_t *emitter, const weft_frame
                               .storages = storages,
                               .workspace = weft_step_workspace(plan, frame->slots, step),
                               .is_programmatic = step->info.programmatic,
+                              .has_company = step->has_company,
                               .fault_code = emitter->fault_base + ++emitter->step_count};
   WEFT_TRY(join_frontier(emitter, step->info.dependencies, step->info.dependency_count, ends, &ends[index]));
   if (!step->info.dependency_count) {

@@ -57,6 +57,7 @@ struct weft_emission {
   void *const *storages;  // By operand.
   void *workspace;
   bool is_programmatic;
+  bool has_company;  // Steps of other lanes may run beside it.
   uint32_t fault_code;
 };
 

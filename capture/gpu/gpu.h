@@ -19,6 +19,7 @@ typedef struct weft_gpu {
   weft_handles_t *handles;
   char name[256];
   size_t l2_bytes;
+  uint32_t multiprocessors, shared_bytes;  // The bytes are those of one multiprocessor.
   nvtxDomainHandle_t domain;
   _Atomic(void *) stage_kernel;  // NULL until something is bound.
   _Atomic(bool) has_reported_no_bf16;

@@ -26,6 +26,13 @@ size_t weft_kernel_workspace_bytes(const weft_kernel_t *kernel) {
   return bytes;
 }
 
+// A small grid finds enough multiprocessors that are empty. The driver adds 1 KiB to what a block asks for.
+void weft_kernel_keep_blocks_apart(weft_kernel_t *kernel, uint32_t multiprocessors, uint32_t shared_bytes) {
+  int64_t blocks = kernel->blocks[0] * kernel->blocks[1];
+  if (kernel->fills_multiprocessor && blocks > multiprocessors / 2 && blocks <= multiprocessors)
+    kernel->shared_bytes = WEFT_MAX(kernel->shared_bytes, shared_bytes / 2);
+}
+
 // When out of memory the description fails as a whole, so the same kernel may as well take what follows.
 weft_kernel_t *weft_kernel_then(weft_kernel_t *kernel) {
   weft_kernel_t next = {

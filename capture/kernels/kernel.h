@@ -32,6 +32,7 @@ struct weft_kernel {
   // A multiprocessor divides its memory between L1 and shared memory while it is idle. A kernel that needs little L1
   // sets this, so that a tiled product can start beside it. It too must follow from the source.
   bool leaves_shared_memory;
+  bool fills_multiprocessor;  // Two of its blocks on one multiprocessor take about twice as long as one.
   WEFT_LIST(weft_word_t) arguments;
   size_t workspace_bytes;  // How far into the step's workspace it reaches.
   weft_kernel_t *next;     // The kernel that follows it in the same step, or NULL.
@@ -43,6 +44,10 @@ weft_status_t weft_kernel_describe(const weft_lowering_t *lowering, const weft_i
 
 // The workspace that a kernel and those after it need.
 size_t weft_kernel_workspace_bytes(const weft_kernel_t *kernel);
+
+// A kernel that starts early finds the multiprocessors unevenly taken, and some then get two of its blocks while others
+// get none. If that matters and each block can have its own, this asks for over half of one's `shared_bytes`.
+void weft_kernel_keep_blocks_apart(weft_kernel_t *kernel, uint32_t multiprocessors, uint32_t shared_bytes);
 
 // Gives a new kernel to describe, which runs after this one. They pass partial results through the workspace.
 // If it is given no blocks it is compiled but not launched, so that the size which does need it compiles nothing.

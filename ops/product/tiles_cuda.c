@@ -122,6 +122,7 @@ bool weft_tiles_describe(weft_kernel_t *kernel, const weft_tiling_t *tiling, con
   kernel->resident_blocks = 2;
   kernel->least_shared_bytes = (uint32_t)(sizeof(float) * tile->rows * tile->columns);  // The sums.
   kernel->leaves_shared_memory = true;
+  kernel->fills_multiprocessor = true;
   kernel->blocks[0] = parts_of(product->m, tile->rows) * parts_of(product->n, tile->columns);
   kernel->blocks[1] = weft_loop_size(&product->batch);
   return weft_kernel_instantiate(kernel, header, "tiled_product<%s, activation, %s, %d, %d, %d, %d, %d, %d>",

@@ -39,6 +39,23 @@ static bool can_start_early(const weft_plan_t *plan, const weft_step_t *step) {
   return producer && (producer == &weft_op_kernel || !(producer->traits & WEFT_OP_STRUCTURED));
 }
 
+// A step is alone if its clock counts all the steps before it, and those of all the steps after it count it.
+static void find_company(weft_plan_t *plan) {
+  uint32_t least_later[WEFT_MAX_LANES];
+  memset(least_later, 0xff, sizeof least_later);
+  for (uint32_t i = (uint32_t)plan->info.step_count; i--;) {
+    weft_step_t *step = &plan->steps[i];
+    const uint32_t *clock = weft_plan_clock(plan, i);
+    bool precedes_the_rest = least_later[step->info.lane] >= clock[step->info.lane];
+    uint32_t counted = 0;
+    for (size_t lane = 0; lane < plan->info.lane_count; lane++) {
+      counted += clock[lane];
+      least_later[lane] = WEFT_MIN(least_later[lane], clock[lane]);
+    }
+    step->has_company = counted <= i || !precedes_the_rest;
+  }
+}
+
 weft_status_t weft_plan_add_edges(weft_plan_t *plan) {
   WEFT_CHECK_MEMORY(plan->clocks = WEFT_NEW(&plan->pool, uint32_t, plan->info.step_count * plan->info.lane_count));
   uint32_t lane_ends[WEFT_MAX_LANES] = {0};
@@ -55,5 +72,6 @@ weft_status_t weft_plan_add_edges(weft_plan_t *plan) {
     step->info.library = step->lowering ? step->lowering->library : "none";
     step->info.programmatic = can_start_early(plan, step);
   }
+  find_company(plan);
   return WEFT_OK;
 }

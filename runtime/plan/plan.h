@@ -15,6 +15,7 @@ typedef struct weft_step {
   const void *choice;   // The back end's record of the variant that it selected.
   bool is_choice_open;  // Nothing was chosen. A later plan may fill that record in, so it must not be read.
   bool is_stuck;        // Selection failed, as nothing runs it. Its nodes may yet run apart.
+  bool has_company;     // Steps of other lanes may run beside it.
   size_t workspace_bytes;
   // Earlier steps that must end before it starts. Its edges, in `info`, are enough to imply these.
   WEFT_LIST(uint32_t) needs;

@@ -99,3 +99,20 @@ TEST(tiles, need_at_most_99_kb_of_shared_memory) {
     weft_graph_destroy(graph);
   }
 }
+
+TEST(tiles, take_a_multiprocessor_each_only_if_they_nearly_fill_the_gpu_once) {
+  enum { SHARED = 228 << 10, RESERVED = 1 << 10 };
+  weft_graph_t *graph = layer(WEFT_F16, 128, 768, 3072, "gelu");
+  weft_plan_t *plan = test_plan(graph, TEST_DEFAULTS);
+  weft_kernel_t kernel;
+  ASSERT(plan && EXPECT_OK(weft_kernel_describe(&weft_product_tiled, plan->steps[0].node, 0, &plan->pool, &kernel)));
+  uint32_t blocks = (uint32_t)(kernel.blocks[0] * kernel.blocks[1]);
+  const uint32_t multiprocessors[] = {blocks - 1, blocks, 2 * blocks - 1, 2 * blocks};
+  for (size_t i = 0; i < WEFT_COUNT(multiprocessors); i++) {
+    weft_kernel_t placed = kernel;
+    weft_kernel_keep_blocks_apart(&placed, multiprocessors[i], SHARED);
+    EXPECT_EQ(SHARED / (placed.shared_bytes + RESERVED), i == 1 || i == 2 ? 1 : 2);
+  }
+  weft_plan_destroy(plan);
+  weft_graph_destroy(graph);
+}

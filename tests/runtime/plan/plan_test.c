@@ -33,7 +33,7 @@ CUDA_PLAN_TEST(plan, keeps_a_chain_in_one_lane_and_two_rooms) {
   EXPECT_NEAR(info->critical_ns, info->serial_ns, 1e-6);
   for (size_t i = 0; i < info->step_count; i++) {
     const weft_step_info_t *step = weft_plan_step(plan, i);
-    EXPECT(step->critical);
+    EXPECT(step->critical && !plan->steps[i].has_company);
     if (EXPECT_EQ(step->dependency_count, i > 0) && i) EXPECT_EQ(step->dependencies[0], i - 1);
     EXPECT_STREQ(step->library, i % 2 ? "nvrtc" : "cublaslt");
     EXPECT_EQ(step->programmatic, i % 2);
@@ -53,7 +53,9 @@ CUDA_PLAN_TEST(plan, gives_each_tower_a_lane_and_its_own_rooms) {
     const weft_step_info_t *step = weft_plan_step(plan, i);
     for (size_t e = 0; e < step->dependency_count; e++)
       EXPECT_EQ(weft_plan_step(plan, step->dependencies[e])->lane, step->lane);
+    EXPECT(plan->steps[i].has_company);
   }
+  EXPECT(!plan->steps[info->step_count - 1].has_company);
   const weft_step_info_t *join = weft_plan_step(plan, info->step_count - 1);
   EXPECT_EQ(join->dependency_count, 4);
   EXPECT(join->programmatic);
