@@ -133,9 +133,8 @@ void weft_pool_clear(weft_pool_t *pool) {
   *pool = (weft_pool_t){.context = pool->context};
 }
 
-bool weft_list_reserve(weft_pool_t *pool, void *items, size_t count, size_t *capacity, size_t size) {
-  if (count < *capacity) return true;
-  size_t larger = WEFT_MAX(*capacity * 2, 4);
+bool weft_list_grow(weft_pool_t *pool, void *items, size_t count, size_t *capacity, size_t size, size_t wanted) {
+  size_t larger = WEFT_MAX(WEFT_MAX(*capacity * 2, 4), wanted);
   void *moved = weft_pool_allocate(pool, larger, size);
   if (!moved) return false;
   void *old;

@@ -41,14 +41,17 @@ void weft_pool_clear(weft_pool_t *pool);
     size_t count, capacity;  \
   }
 
-// Makes room for one more item. `items` is the address of the list's pointer.
-bool weft_list_reserve(weft_pool_t *pool, void *items, size_t count, size_t *capacity, size_t size);
+// Moves a list to room for at least `wanted` items, and twice what it had. `items` is the address of its pointer.
+bool weft_list_grow(weft_pool_t *pool, void *items, size_t count, size_t *capacity, size_t size, size_t wanted);
+
+// Makes room for `wanted` items in all and yields true, or yields false when out of memory.
+#define WEFT_RESERVE(pool, list, wanted) \
+  ((wanted) <= (list).capacity ||        \
+   weft_list_grow(pool, &(list).items, (list).count, &(list).capacity, sizeof(__typeof__(*(list).items)), wanted))
 
 // Appends an item and yields true, or yields false when out of memory.
-#define WEFT_PUSH(pool, list, item)                                                                          \
-  (weft_list_reserve(pool, &(list).items, (list).count, &(list).capacity, sizeof(__typeof__(*(list).items))) \
-       ? ((list).items[(list).count++] = (item), true)                                                       \
-       : false)
+#define WEFT_PUSH(pool, list, item) \
+  (WEFT_RESERVE(pool, list, (list).count + 1) ? ((list).items[(list).count++] = (item), true) : false)
 
 static inline size_t weft_align(size_t bytes, size_t alignment) {
   return (bytes + alignment - 1) / alignment * alignment;

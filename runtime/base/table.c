@@ -12,12 +12,16 @@ struct weft_table_entry {
 
 uint64_t weft_hash(const void *bytes, size_t length) {
   uint64_t hash = length;
-  for (size_t at = 0; at < length; at += sizeof hash) {
-    uint64_t word = 0;
-    memcpy(&word, (const char *)bytes + at, WEFT_MIN(sizeof word, length - at));
+  uint64_t word = 0;
+  size_t at = 0;
+  for (; at + sizeof word <= length; at += sizeof word) {
+    memcpy(&word, (const char *)bytes + at, sizeof word);
     hash = weft_mix(hash ^ word);
   }
-  return hash;
+  if (at == length) return hash;
+  word = 0;
+  for (size_t i = at; i < length; i++) word |= (uint64_t)((const uint8_t *)bytes)[i] << 8 * (i - at);
+  return weft_mix(hash ^ word);
 }
 
 static struct weft_table_entry *probe(const weft_table_t *table, const void *key, size_t length, uint64_t hash) {
@@ -46,16 +50,28 @@ void *weft_table_get(const weft_table_t *table, const void *key, size_t length) 
   return table->count ? probe(table, key, length, weft_hash(key, length))->value : NULL;
 }
 
-bool weft_table_put(weft_table_t *table, const void *key, size_t length, void *value) {
-  if (table->count * 2 >= table->capacity && !grow(table)) return false;
+// Adds the key if it is absent. NULL when out of memory.
+static struct weft_table_entry *entry_for(weft_table_t *table, const void *key, size_t length) {
+  if (table->count * 2 >= table->capacity && !grow(table)) return NULL;
   uint64_t hash = weft_hash(key, length);
   struct weft_table_entry *entry = probe(table, key, length, hash);
   if (!entry->key) {
     const void *copy = weft_pool_copy(table->pool, key, length, 1);
-    if (!copy) return false;
+    if (!copy) return NULL;
     *entry = (struct weft_table_entry){copy, length, hash, NULL};
     table->count++;
   }
-  entry->value = value;
-  return true;
+  return entry;
+}
+
+bool weft_table_put(weft_table_t *table, const void *key, size_t length, void *value) {
+  struct weft_table_entry *entry = entry_for(table, key, length);
+  if (entry) entry->value = value;
+  return entry;
+}
+
+void *weft_table_get_or_put(weft_table_t *table, const void *key, size_t length, void *value) {
+  struct weft_table_entry *entry = entry_for(table, key, length);
+  if (entry && !entry->value) entry->value = value;
+  return entry ? entry->value : NULL;
 }

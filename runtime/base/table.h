@@ -18,6 +18,9 @@ void *weft_table_get(const weft_table_t *table, const void *key, size_t length);
 // Adds or replaces. False when out of memory.
 bool weft_table_put(weft_table_t *table, const void *key, size_t length, void *value);
 
+// Gives the key's value, which becomes `value` if it had none. NULL when out of memory.
+void *weft_table_get_or_put(weft_table_t *table, const void *key, size_t length, void *value);
+
 static inline void *weft_table_get_string(const weft_table_t *table, const char *key) {
   return weft_table_get(table, key, strlen(key));
 }

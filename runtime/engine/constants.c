@@ -21,7 +21,9 @@ static void describe(const weft_ir_value_t *value, recipe_t *recipes, weft_text_
     weft_text_append_bytes(text, value->blob->data, weft_type_bytes(&value->type));
   } else {
     const weft_ir_node_t *node = value->producer;
-    weft_text_append(text, "%s %u %u", node->op->name, node->input_count, value->id - node->outputs[0]->id);
+    weft_text_append_bytes(text, node->op->name, strlen(node->op->name) + 1);
+    weft_text_append_bytes(text, (uint32_t[]){node->input_count, value->id - node->outputs[0]->id},
+                           2 * sizeof(uint32_t));
     weft_text_append_bytes(text, value->view->layout.strides, value->type.rank * sizeof(int64_t));
     weft_attributes_append_key(node->attributes, text);
     for (uint32_t i = 0; i < node->input_count; i++) {

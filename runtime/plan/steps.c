@@ -17,13 +17,14 @@ static bool is_step(const weft_ir_node_t *node) {
 // `label` is scratch space.
 static const char *label_of(weft_plan_t *plan, const weft_ir_node_t *node, weft_text_t *label) {
   label->length = 0;
-  weft_text_append(label, "%s", node->op->name);
+  weft_text_append_string(label, node->op->name);
   for (uint32_t i = 0; i < node->lineage.origin_count; i++) {
     const weft_ir_node_t *origin = weft_graph_node(plan->source, node->lineage.origins[i]);
+    weft_text_append_string(label, i ? ", " : ": ");
     if (origin->name) {
-      weft_text_append(label, "%s%s", i ? ", " : ": ", origin->name);
+      weft_text_append_string(label, origin->name);
     } else {
-      weft_text_append(label, "%s%s#%u", i ? ", " : ": ", origin->op->name, origin->id);
+      weft_text_append(label, "%s#%u", origin->op->name, origin->id);
     }
   }
   return weft_pool_string(&plan->pool, weft_text_string(label));

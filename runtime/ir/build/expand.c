@@ -85,6 +85,11 @@ static bool expand_or_fold(weft_graph_t *graph, const weft_ir_node_t *node, int6
   }
   if (weft_coded_spell(graph, node, out_values)) return true;
   if (!can_fold(node, largest)) return false;
+  if (node->op == &weft_op_reshape && !node->inputs[0]->blob->keeper) {  // A weight's handle may change its contents.
+    *out_values =
+        weft_build_constant(graph, WEFT_VALUE_LITERAL, weft_output_type(node), weft_blob_retain(node->inputs[0]->blob));
+    return true;
+  }
   weft_array_t *arrays = weft_allocate(graph->pool.context, weft_operand_count(node), sizeof *arrays);
   weft_status_t status = arrays ? fold(graph, node, arrays, out_values) : WEFT_ERROR_MEMORY;
   weft_release(graph->pool.context, arrays);

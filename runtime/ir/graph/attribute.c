@@ -77,6 +77,7 @@ static bool reads_as(weft_attribute_kind_t kind, const char *word, size_t length
 }
 
 weft_status_t weft_attributes_match(const weft_attribute_t *list, const char *declaration) {
+  if (!list || !list->name) return WEFT_OK;
   for (const char *name = declaration; name && *name;) {
     size_t name_length = strcspn(name, ":");
     const char *kind = name + name_length + 1;

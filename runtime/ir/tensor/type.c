@@ -74,8 +74,7 @@ bool weft_dtype_is_float(weft_dtype_t dtype) {
 static bool is_too_large(const weft_type_t *type) {
   int64_t count = 1;
   for (int32_t i = 0; i < type->rank; i++) {
-    if (type->dims[i] > WEFT_MAX_COUNT / count) return true;
-    count *= WEFT_MAX(type->dims[i], 1);
+    if (__builtin_mul_overflow(count, WEFT_MAX(type->dims[i], 1), &count) || count > WEFT_MAX_COUNT) return true;
   }
   return false;
 }

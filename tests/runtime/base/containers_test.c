@@ -13,6 +13,7 @@ TEST(base, table_and_list_keep_every_item_as_they_grow) {
   for (int i = 0; i < 1000; i++) {
     char *key = weft_pool_format(&pool, "key %d", i);
     EXPECT(WEFT_PUSH(&pool, keys, key) && weft_table_put_string(&table, key, key));
+    EXPECT(weft_table_get_or_put(&table, key, strlen(key), &pool) == key);
   }
   for (size_t i = 0; i < keys.count; i++) EXPECT(weft_table_get_string(&table, keys.items[i]) == keys.items[i]);
   EXPECT_EQ(table.count, 1000);
