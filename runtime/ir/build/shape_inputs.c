@@ -1,6 +1,7 @@
 // A backward sweep from the inputs that ops need as literals.
 #include "runtime/ir/build/shape_inputs.h"
 
+#include "runtime/ir/build/liveness.h"
 #include "runtime/ir/build/region.h"
 #include "runtime/ir/graph/builtin.h"
 
@@ -11,19 +12,10 @@ static bool any_output(const weft_ir_node_t *node, const bool *marks) {
 }
 
 bool *weft_find_needed_nodes(const weft_graph_t *graph, weft_pool_t *pool) {
-  bool *is_needed = WEFT_NEW(pool, bool, graph->nodes.count + 1);
-  bool *is_used = WEFT_NEW(pool, bool, graph->values.count + 1);
-  if (!is_needed || !is_used) return NULL;
-  for (size_t i = 0; i < graph->outputs.count; i++) is_used[graph->outputs.items[i].value->id] = true;
-  for (size_t n = graph->nodes.count; n--;) {
-    const weft_ir_node_t *node = graph->nodes.items[n];
-    is_needed[node->id] = !graph->outputs.count || weft_node_is_pinned(node) || any_output(node, is_used) ||
-                          (node->op == &weft_op_init && is_used[node->inputs[0]->id]);
-    for (uint32_t i = 0; is_needed[node->id] && i < node->input_count; i++) {
-      if (node->inputs[i]) is_used[node->inputs[i]->id] = true;
-    }
-  }
-  return is_needed;
+  weft_liveness_t liveness;
+  if (weft_liveness_find(graph, pool, &liveness) != WEFT_OK) return NULL;
+  if (!graph->outputs.count) memset(liveness.is_live + 1, true, graph->nodes.count);
+  return liveness.is_live;
 }
 
 bool weft_node_is_transparent(const weft_ir_node_t *node) {
@@ -37,15 +29,16 @@ bool weft_node_is_transparent(const weft_ir_node_t *node) {
 }
 
 // The first `deciding_outputs` outputs decide a shape. The sweep stops at a node that `stops` marks, unless that is
-// NULL.
-static bool *find_deciders(const weft_graph_t *graph, size_t deciding_outputs, const bool *stops, weft_pool_t *pool);
+// NULL. With NULL for `is_needed`, it finds the needed nodes itself.
+static bool *find_deciders(const weft_graph_t *graph, const bool *is_needed, size_t deciding_outputs, const bool *stops,
+                           weft_pool_t *pool);
 
 static bool mark_region_deciders(const weft_ir_node_t *node, bool feeds_a_shape, bool *decides, weft_pool_t *pool) {
   uint32_t first = weft_region_first_input(node);
   bool is_known = weft_input_is_static(node, 0) || weft_attribute_int(node->attributes, "known_condition", 0);
   if (first && (feeds_a_shape || is_known)) decides[node->inputs[0]->id] = true;
   for (int r = 0; r < WEFT_MAX_REGIONS && node->regions[r]; r++) {
-    const bool *inner = feeds_a_shape ? find_deciders(node->regions[r], SIZE_MAX, NULL, pool)
+    const bool *inner = feeds_a_shape ? find_deciders(node->regions[r], NULL, SIZE_MAX, NULL, pool)
                                       : weft_find_region_deciders(node, r, pool);
     if (!inner) return false;
     for (uint32_t i = first; i < node->input_count; i++)
@@ -64,25 +57,31 @@ static bool mark_inputs(const weft_ir_node_t *node, bool feeds_a_shape, bool *de
   return true;
 }
 
-static bool *find_deciders(const weft_graph_t *graph, size_t deciding_outputs, const bool *stops, weft_pool_t *pool) {
-  const bool *is_needed = weft_find_needed_nodes(graph, pool);
+static bool *find_deciders(const weft_graph_t *graph, const bool *is_needed, size_t deciding_outputs, const bool *stops,
+                           weft_pool_t *pool) {
+  if (!is_needed) is_needed = weft_find_needed_nodes(graph, pool);
   bool *decides = is_needed ? WEFT_NEW(pool, bool, graph->values.count + 1) : NULL;
   for (size_t i = 0; decides && i < WEFT_MIN(deciding_outputs, graph->outputs.count); i++)
     decides[graph->outputs.items[i].value->id] = true;
   for (size_t n = graph->nodes.count; decides && n--;) {
+    if (!is_needed[n + 1]) continue;
     const weft_ir_node_t *node = graph->nodes.items[n];
     bool feeds_a_shape = any_output(node, decides) && !(stops && stops[node->id]);
-    if (is_needed[node->id] && !mark_inputs(node, feeds_a_shape, decides, pool)) return NULL;
+    if (!mark_inputs(node, feeds_a_shape, decides, pool)) return NULL;
   }
   return decides;
 }
 
 bool *weft_find_shape_deciders(const weft_graph_t *graph, weft_pool_t *pool) {
-  return find_deciders(graph, 0, NULL, pool);
+  return weft_find_deciders_among(graph, NULL, pool);
+}
+
+bool *weft_find_deciders_among(const weft_graph_t *graph, const bool *is_needed, weft_pool_t *pool) {
+  return find_deciders(graph, is_needed, 0, NULL, pool);
 }
 
 bool *weft_find_region_deciders(const weft_ir_node_t *node, int region, weft_pool_t *pool) {
-  return find_deciders(node->regions[region], node->op == &weft_op_unroll, NULL, pool);
+  return find_deciders(node->regions[region], NULL, node->op == &weft_op_unroll, NULL, pool);
 }
 
 // A region's inputs may be literals, and so may what a node with regions gives.
@@ -100,5 +99,5 @@ bool *weft_find_folded_deciders(const weft_graph_t *graph, weft_pool_t *pool) {
     for (uint32_t i = 0; i < node->output_count; i++) is_data[node->outputs[i]->id] = reads_data;
     stops[node->id] = reads_data && !weft_node_is_transparent(node);
   }
-  return find_deciders(graph, 0, stops, pool);
+  return find_deciders(graph, NULL, 0, stops, pool);
 }

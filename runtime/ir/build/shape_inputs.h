@@ -6,6 +6,9 @@
 // Marks, by id, the values whose elements decide a shape, however many nodes lie between. NULL when out of memory.
 bool *weft_find_shape_deciders(const weft_graph_t *graph, weft_pool_t *pool);
 
+// The same, for a caller that already knows, by id, which nodes are needed.
+bool *weft_find_deciders_among(const weft_graph_t *graph, const bool *is_needed, weft_pool_t *pool);
+
 // The same for the regions of a node. What decides whether an `unroll` goes on counts too.
 bool *weft_find_region_deciders(const weft_ir_node_t *node, int region, weft_pool_t *pool);
 

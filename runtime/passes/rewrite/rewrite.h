@@ -3,8 +3,8 @@
 
 #include "runtime/backend/target.h"
 #include "runtime/ir/build/build.h"
+#include "runtime/ir/build/liveness.h"
 #include "runtime/ir/build/region.h"
-#include "runtime/passes/rewrite/prune.h"
 #include "weft/engine.h"
 
 typedef struct weft_rewrite {

@@ -1,5 +1,5 @@
 // One backward sweep finds the live nodes.
-#include "runtime/passes/rewrite/prune.h"
+#include "runtime/ir/build/liveness.h"
 
 #include "runtime/ir/build/region.h"
 #include "runtime/ir/graph/builtin.h"
@@ -20,8 +20,9 @@ weft_status_t weft_liveness_find(const weft_graph_t *graph, weft_pool_t *pool, w
   }
   for (size_t n = graph->nodes.count; n--;) {
     const weft_ir_node_t *node = graph->nodes.items[n];
-    is_live[node->id] = weft_node_is_pinned(node) || (node->op == &weft_op_init && usage[node->inputs[0]->id].count);
     for (uint32_t i = 0; i < node->output_count; i++) is_live[node->id] |= usage[node->outputs[i]->id].count > 0;
+    if (!is_live[node->id])
+      is_live[node->id] = weft_node_is_pinned(node) || (node->op == &weft_op_init && usage[node->inputs[0]->id].count);
     bool feeds_state = graph->states.count && passes_on_to_state(node, usage);
     for (uint32_t i = 0; is_live[node->id] && i < node->input_count; i++) {
       if (!node->inputs[i]) continue;
