@@ -96,10 +96,6 @@ static const char *find_cause(const weft_cutter_t *self, uint32_t number) {
   return driving_cause(weft_graph_node(self->graph, id), self->pool);
 }
 
-static void release_graph(void *graph) {
-  weft_graph_destroy(graph);
-}
-
 // Gives NULL for a stage with nothing to do.
 static weft_status_t make_stage(weft_cutter_t *self, uint32_t number, const char *prefix, weft_stage_t **out_stage) {
   *out_stage = NULL;
@@ -110,7 +106,7 @@ static weft_status_t make_stage(weft_cutter_t *self, uint32_t number, const char
   WEFT_CHECK_MEMORY(stage && twins);
   stage->programs = NULL;
   WEFT_TRY(weft_graph_copy_exactly(self->graph, &stage->graph));
-  WEFT_CHECK_MEMORY(weft_pool_defer(self->pool, release_graph, stage->graph));
+  WEFT_CHECK_MEMORY(weft_pool_hold_graph(self->pool, stage->graph));
   WEFT_TRY(add_inputs(self, number, stage, twins));
   WEFT_TRY(add_outputs(self, number, stage, twins));
   for (weft_node_t id = 1; id <= self->graph->nodes.count; id++) {

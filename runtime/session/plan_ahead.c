@@ -7,10 +7,6 @@ static void release_plan(void *plan) {
   weft_plan_destroy(plan);
 }
 
-static void release_graph(void *graph) {
-  weft_graph_destroy(graph);
-}
-
 static weft_status_t plan_part(const weft_session_t *part, const weft_engine_options_t *options,
                                const weft_target_t *target, weft_plan_t **out_plan) {
   weft_engine_options_t own = weft_stage_options(part->stage, options);
@@ -29,7 +25,7 @@ static weft_status_t plan_parts(const weft_session_t *session, const weft_engine
     WEFT_TRY(plan_part(part, options, target, &plan));
     WEFT_CHECK_MEMORY(weft_pool_defer(&last->pool, release_plan, plan));
     weft_graph_t *graph = weft_graph_retain((weft_graph_t *)part->stage->source);
-    WEFT_CHECK_MEMORY(weft_pool_defer(&last->pool, release_graph, graph));
+    WEFT_CHECK_MEMORY(weft_pool_hold_graph(&last->pool, graph));
     weft_stage_info_t info = {plan, graph, weft_pool_string(&last->pool, part->stage->cause)};
     WEFT_CHECK_MEMORY(info.cause && WEFT_PUSH(&last->pool, last->earlier_stages, info));
   }

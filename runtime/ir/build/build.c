@@ -228,21 +228,24 @@ weft_ir_node_t *weft_build_node(weft_graph_t *graph, const weft_ir_node_t *model
   return build_node(graph, model, false, out_values);
 }
 
-static bool look_alike(const weft_ir_value_t *a, const weft_ir_value_t *b) {
+bool weft_values_look_alike(const weft_ir_value_t *a, const weft_ir_value_t *b) {
   if (!a || !b) return a == b;
   return a->kind == b->kind && a->blob == b->blob && a->constant == b->constant && a->memory == b->memory &&
          weft_types_equal(&a->type, &b->type);
 }
 
-// Most nodes pass through most passes untouched, and each new shape pays for that.
+bool weft_node_is_settled(const weft_graph_t *graph, const weft_ir_node_t *node) {
+  return graph->intercept ? graph->intercept == node->graph->intercept : node->lineage.blame != NULL;
+}
+
 weft_ir_node_t *weft_build_again(weft_graph_t *graph, const weft_ir_node_t *original, const weft_ir_node_t *model,
                                  weft_ir_value_t **out_values) {
-  bool is_folded = original->graph->intercept && (!graph->intercept || graph->intercept == original->graph->intercept);
-  bool is_same = is_folded && !original->regions[0] && model->op == original->op && model->uses == original->uses &&
-                 model->attributes == original->attributes && model->outputs == original->outputs &&
-                 model->input_count == original->input_count && model->output_count == original->output_count;
+  bool is_same = weft_node_is_settled(graph, original) && !original->regions[0] && model->op == original->op &&
+                 model->uses == original->uses && model->attributes == original->attributes &&
+                 model->outputs == original->outputs && model->input_count == original->input_count &&
+                 model->output_count == original->output_count;
   for (uint32_t i = 0; is_same && i < model->input_count; i++)
-    is_same = look_alike(model->inputs[i], original->inputs[i]);
+    is_same = weft_values_look_alike(model->inputs[i], original->inputs[i]);
   return build_node(graph, model, is_same, out_values);
 }
 

@@ -35,6 +35,12 @@ weft_ir_node_t *weft_build_node(weft_graph_t *graph, const weft_ir_node_t *model
 weft_ir_node_t *weft_build_again(weft_graph_t *graph, const weft_ir_node_t *original, const weft_ir_node_t *model,
                                  weft_ir_value_t **out_values);
 
+// A node that read the one would be checked, typed and folded alike if it read the other. Either may be NULL.
+bool weft_values_look_alike(const weft_ir_value_t *a, const weft_ir_value_t *b);
+
+// A node of another graph is bound, and `graph` would fold no more of it than its own has.
+bool weft_node_is_settled(const weft_graph_t *graph, const weft_ir_node_t *node);
+
 // Adds a node of one output.
 weft_ir_value_t *weft_build(weft_graph_t *graph, const weft_op_def_t *op, const weft_attribute_t *attributes,
                             weft_ir_value_t **inputs, size_t input_count);

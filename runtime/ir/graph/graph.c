@@ -36,6 +36,14 @@ void weft_graph_destroy(weft_graph_t *graph) {
   weft_release(graph->pool.context, graph);
 }
 
+static void release_graph(void *graph) {
+  weft_graph_destroy(graph);
+}
+
+bool weft_pool_hold_graph(weft_pool_t *pool, weft_graph_t *graph) {
+  return weft_pool_defer(pool, release_graph, graph);
+}
+
 weft_status_t weft_graph_status(const weft_graph_t *graph) {
   if (!graph) return WEFT_ERROR_ARGUMENT;
   return graph->status == WEFT_OK && graph->pool.failed ? WEFT_ERROR_MEMORY : graph->status;

@@ -134,6 +134,10 @@ struct weft_graph {
 
 weft_graph_t *weft_graph_retain(weft_graph_t *graph);
 
+// Takes over a reference, and drops it when the pool is cleared. When out of memory it does so at once, and gives
+// false.
+bool weft_pool_hold_graph(weft_pool_t *pool, weft_graph_t *graph);
+
 // A graph with the same ids that shares only the weights' bytes, device code and regions. The first takes an
 // engine's weights as they are now, and the second shares their handles.
 weft_status_t weft_graph_copy(const weft_graph_t *graph, weft_graph_t **out_graph);

@@ -32,7 +32,7 @@ static weft_status_t bind_value(weft_rewrite_t *rewrite, const weft_ir_value_t *
     WEFT_CHECK_MEMORY(weft_blob_data(value->blob));
     *replacement = weft_build_constant(rewrite->graph, WEFT_VALUE_LITERAL, &value->type, weft_blob_retain(value->blob));
   }
-  if (value->kind != WEFT_VALUE_BUFFER || !weft_usage(rewrite, value)->count) return WEFT_OK;
+  if (value->kind != WEFT_VALUE_BUFFER) return WEFT_OK;
   weft_type_t type = value->type;
   weft_dims_resolve(state->sizes, type.dims, WEFT_MAX(type.rank, 0));
   WEFT_EXPECT(weft_type_is_static(&type), "buffer %s: the inputs do not give %s a size in range",
@@ -44,10 +44,13 @@ static weft_status_t bind_value(weft_rewrite_t *rewrite, const weft_ir_value_t *
 static weft_status_t bind_analyze(weft_rewrite_t *rewrite) {
   const weft_graph_t *source = rewrite->source;
   state_t *state = rewrite->state = WEFT_NEW(&rewrite->pool, state_t, 1);
-  WEFT_CHECK_MEMORY(state && (state->decides = weft_find_shape_deciders(source, &rewrite->pool)));
+  WEFT_CHECK_MEMORY(state &&
+                    (state->decides = weft_find_deciders_among(source, rewrite->liveness.is_live, &rewrite->pool)));
   WEFT_CHECK_MEMORY(state->sizes = weft_signature_sizes(source, rewrite->inputs, &rewrite->pool));
   for (size_t i = 0; i < source->inputs.count; i++) WEFT_TRY(bind_input(rewrite, i));
-  for (size_t i = 0; i < source->values.count; i++) WEFT_TRY(bind_value(rewrite, source->values.items[i]));
+  for (size_t i = 0; i < source->values.count; i++) {
+    if (rewrite->liveness.usage[i + 1].count) WEFT_TRY(bind_value(rewrite, source->values.items[i]));
+  }
   // From here on, each node follows all that it waits for.
   rewrite->keeps_constants_in_place = true;
   weft_dependencies_t dependencies = {0};
@@ -85,4 +88,4 @@ static bool bind_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   return true;
 }
 
-const weft_pass_t weft_pass_bind = {.analyze = bind_analyze, .rule = bind_rule};
+const weft_pass_t weft_pass_bind = {.analyze = bind_analyze, .rule = bind_rule, .copies = true};

@@ -17,7 +17,7 @@ static weft_status_t blocks_analyze(weft_rewrite_t *rewrite) {
 // Made once for all that read the same elements in the same shape, as a table and the product that is tied to it do.
 static weft_ir_value_t *interleaved(weft_rewrite_t *rewrite, weft_ir_value_t *part, int64_t bytes) {
   if (!part) return NULL;
-  int64_t key[] = {weft_before_reshapes(part)->id, part->type.dims[0], bytes};
+  int64_t key[] = {(intptr_t)weft_before_reshapes(part), part->type.dims[0], bytes};
   weft_ir_value_t *made = weft_table_get(rewrite->state, key, sizeof key);
   if (made) return made;
   made = WEFT_BUILD_WITH(rewrite->graph, interleave, WEFT_ATTRIBUTES(WEFT_INT("bytes", bytes)),

@@ -237,4 +237,6 @@ static bool layout_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   return true;
 }
 
-const weft_pass_t weft_pass_layout = {.analyze = layout_analyze, .rule = layout_rule, .output = layout_output};
+// It copies, so that a plan holds nothing that earlier passes have dropped.
+const weft_pass_t weft_pass_layout = {
+    .analyze = layout_analyze, .rule = layout_rule, .output = layout_output, .copies = true};

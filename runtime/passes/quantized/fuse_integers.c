@@ -111,13 +111,14 @@ static void unfold_conv(weft_rewrite_t *rewrite, const weft_ir_node_t *conv, wef
   inputs[WEFT_INPUT_RESIDUAL] = reordered(graph, inputs[WEFT_INPUT_RESIDUAL], true);
 }
 
-// It is a literal, or a broadcast one, whose every element is `number`.
+// It is a literal of bytes, or a broadcast one, whose every element is `number`.
 static bool is_all(const weft_ir_value_t *value, double number) {
   while (value->producer && value->producer->op->view) value = value->producer->inputs[0];
-  bool is_so = value->kind == WEFT_VALUE_LITERAL;
-  for (int64_t i = 0; is_so && i < weft_type_count(&value->type); i++)
-    is_so = weft_number_at(value->type.dtype, value->blob->data, i, WEFT_F64).real == number;
-  return is_so;
+  size_t count = weft_type_bytes(&value->type);
+  if (value->kind != WEFT_VALUE_LITERAL || !weft_dtype_is_byte_integer(value->type.dtype) || !count) return false;
+  const char *bytes = value->blob->data;
+  return weft_number_at(value->type.dtype, bytes, 0, WEFT_F64).real == number &&
+         memcmp(bytes, bytes + 1, count - 1) == 0;
 }
 
 static weft_ir_value_t *for_each_column(weft_rewrite_t *rewrite, weft_ir_value_t *x, weft_dtype_t dtype,
@@ -208,4 +209,8 @@ static bool is_quantized(const weft_ir_node_t *node) {
   return node->op->traits & WEFT_OP_QUANTIZED;
 }
 
-const weft_pass_t weft_pass_fuse_integers = {.concerns = is_quantized, .rule = integers_rule};
+static bool is_followed(const weft_ir_node_t *node) {
+  return node->op->view || weft_node_may_shift_bytes(node);
+}
+
+const weft_pass_t weft_pass_fuse_integers = {.concerns = is_quantized, .rule = integers_rule, .follows = is_followed};

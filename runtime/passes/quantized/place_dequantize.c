@@ -100,4 +100,8 @@ static bool is_quantized(const weft_ir_node_t *node) {
   return node->op->traits & WEFT_OP_QUANTIZED;
 }
 
-const weft_pass_t weft_pass_place_dequantize = {.concerns = is_quantized, .rule = place_rule};
+static bool is_table(const weft_ir_node_t *node) {
+  return node->op == &weft_op_dequantize;
+}
+
+const weft_pass_t weft_pass_place_dequantize = {.concerns = is_quantized, .rule = place_rule, .follows = is_table};

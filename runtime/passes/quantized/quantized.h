@@ -28,3 +28,6 @@ weft_ir_value_t *weft_build_bytes(weft_graph_t *graph, weft_ir_value_t *x, weft_
 // The same for the zero point of bytes of the type `own`. NULL stands for 0.
 weft_ir_value_t *weft_build_zero_point(weft_graph_t *graph, weft_ir_value_t *zero, weft_dtype_t own,
                                        weft_dtype_t dtype);
+
+// It is one of the nodes that weft_build_bytes() looks back through.
+bool weft_node_may_shift_bytes(const weft_ir_node_t *node);

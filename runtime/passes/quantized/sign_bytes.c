@@ -16,6 +16,10 @@ static const weft_ir_node_t *made_by(const weft_ir_value_t *value, const weft_op
   return value && value->producer && value->producer->op == op ? value->producer : NULL;
 }
 
+bool weft_node_may_shift_bytes(const weft_ir_node_t *node) {
+  return node->op == &weft_op_cast || (node->op == &weft_op_add && node->inputs[1]->kind == WEFT_VALUE_LITERAL);
+}
+
 // The bytes of `dtype` that `value` was shifted from, or NULL.
 static weft_ir_value_t *unshifted(const weft_ir_value_t *value, weft_dtype_t dtype) {
   const weft_ir_node_t *narrowing = made_by(value, &weft_op_cast);
@@ -100,4 +104,5 @@ static bool sign_rule(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   return is_concerned(node) && requantize(rewrite, node, wanted);
 }
 
-const weft_pass_t weft_pass_sign_bytes = {.concerns = is_concerned, .rule = sign_rule};
+const weft_pass_t weft_pass_sign_bytes = {
+    .concerns = is_concerned, .rule = sign_rule, .follows = weft_node_may_shift_bytes};

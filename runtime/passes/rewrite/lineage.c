@@ -31,7 +31,9 @@ static int compare_ids(const void *a, const void *b) {
 }
 
 uint32_t weft_origins_settle(weft_node_t *ids, size_t count) {
-  if (count) qsort(ids, count, sizeof *ids, compare_ids);
+  size_t in_order = 1;
+  while (in_order < count && ids[in_order - 1] <= ids[in_order]) in_order++;
+  if (in_order < count) qsort(ids, count, sizeof *ids, compare_ids);
   uint32_t kept = 0;
   for (size_t i = 0; i < count; i++) {
     if (!kept || ids[i] != ids[kept - 1]) ids[kept++] = ids[i];
@@ -82,9 +84,10 @@ static void keep_a_trace(weft_rewrite_t *rewrite, size_t first_new) {
   const weft_ir_node_t *node = rewrite->node;
   for (uint32_t i = 0; i < node->output_count; i++) {
     weft_ir_value_t **replacement = &rewrite->replacements[node->outputs[i]->id];
-    bool is_old = *replacement && !(*replacement)->constant &&
-                  (!(*replacement)->producer || (*replacement)->producer->id <= first_new);
-    if (is_old) *replacement = WEFT_BUILD(graph, identity, *replacement);
+    if (!*replacement || (*replacement)->constant) continue;
+    const weft_ir_node_t *producer = (*replacement)->producer;
+    if (!producer || producer->graph != graph || producer->id <= first_new)
+      *replacement = WEFT_BUILD(graph, identity, *replacement);
   }
   for (size_t i = first_new; i < graph->nodes.count; i++) {
     if (runs_at_launch(graph->nodes.items[i])) return;

@@ -1,13 +1,14 @@
 // What a rule calls to find what source values have become, and to replace them.
-#include "runtime/passes/rewrite/rewrite.h"
+#include "runtime/passes/rewrite/keep.h"
 
 weft_ir_value_t *weft_replacement_of(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   if (!value) return NULL;
   if (rewrite->node) rewrite->taken_by[value->id] = rewrite->node->id;
   weft_ir_value_t **replacement = &rewrite->replacements[value->id];
-  if (!*replacement)
-    *replacement = value->producer ? &rewrite->graph->invalid : weft_build_shared(rewrite->graph, value);
-  return *replacement;
+  if (*replacement) return *replacement;
+  if (value->producer) return *replacement = &rewrite->graph->invalid;
+  if (rewrite->pass->copies || !value->constant) return *replacement = weft_build_shared(rewrite->graph, value);
+  return weft_keep_value(rewrite, value);
 }
 
 bool weft_replace(weft_rewrite_t *rewrite, const weft_ir_value_t *value, weft_ir_value_t *replacement) {

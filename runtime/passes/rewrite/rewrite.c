@@ -2,29 +2,35 @@
 #include "runtime/passes/rewrite/rewrite.h"
 
 #include "runtime/ir/build/expand.h"
+#include "runtime/passes/rewrite/keep.h"
 #include "runtime/passes/rewrite/lineage.h"
 
-static void rewrite_node(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_node_t *node) {
+static void rewrite_node(weft_rewrite_t *rewrite, const weft_ir_node_t *node) {
   bool is_done = node->output_count && rewrite->replacements[node->outputs[0]->id];
-  if (!rewrite->liveness.is_live[node->id] || is_done || weft_graph_status(rewrite->graph) != WEFT_OK) return;
+  if (is_done || weft_graph_status(rewrite->graph) != WEFT_OK) return;
   size_t first_new = rewrite->graph->nodes.count;
   rewrite->node = node;
   rewrite->origins.count = rewrite->precision = 0;
   rewrite->graph->lineage = (weft_lineage_t){.blame = node->lineage.blame ? node->lineage.blame : node};
-  if (!pass->rule(rewrite, node)) {
+  if (!rewrite->pass->rule(rewrite, node)) {
+    if (rewrite->graph->nodes.count == first_new && weft_keep_node(rewrite)) {
+      rewrite->spans[node->id] = (weft_span_t){(uint32_t)first_new, (uint32_t)first_new + 1};
+      return;
+    }
     weft_ir_node_t model = weft_rewrite_model(rewrite, node);
     weft_rewrite_add(rewrite, node, &model);
   }
   weft_lineage_hand_down(rewrite, first_new);
 }
 
-static void rewrite_output(weft_rewrite_t *rewrite, const weft_pass_t *pass, const weft_ir_value_t *value) {
+static void rewrite_output(weft_rewrite_t *rewrite, const weft_ir_value_t *value) {
   size_t first_new = rewrite->graph->nodes.count;
   rewrite->node = NULL;
   rewrite->origins.count = rewrite->precision = 0;
   rewrite->graph->lineage = (weft_lineage_t){.blame = value->producer ? value->producer->lineage.blame : NULL};
-  weft_build_output(rewrite->graph, NULL,
-                    pass->output ? pass->output(rewrite, value) : weft_replacement_of(rewrite, value));
+  weft_build_output(
+      rewrite->graph, NULL,
+      rewrite->pass->output ? rewrite->pass->output(rewrite, value) : weft_replacement_of(rewrite, value));
   if (value->producer) weft_lineage_hand_down_origins(rewrite, value->producer, first_new);
 }
 
@@ -42,12 +48,26 @@ static void look_ahead(const weft_rewrite_t *rewrite, size_t position) {
   }
 }
 
-static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *pass) {
+static void add_inputs(weft_rewrite_t *rewrite) {
+  weft_graph_t *graph = rewrite->graph;
+  if (!WEFT_RESERVE(&graph->pool, graph->inputs, rewrite->source->inputs.count)) return;
+  for (size_t i = 0; i < rewrite->source->inputs.count; i++) {
+    const weft_ir_value_t *input = rewrite->source->inputs.items[i].value;
+    if (rewrite->pass->copies) {
+      rewrite->replacements[input->id] = weft_build_input(graph, NULL, &rewrite->inputs[i].type);
+    } else {
+      WEFT_PUSH(&graph->pool, graph->inputs, (weft_port_t){.value = weft_keep_value(rewrite, input)});
+    }
+  }
+}
+
+static weft_status_t rewrite_graph(weft_rewrite_t *rewrite) {
   const weft_graph_t *source = rewrite->source;
   WEFT_TRY(weft_graph_create(source->pool.context, &rewrite->graph));
   rewrite->graph->intercept = weft_expand_and_fold;
   WEFT_CHECK_MEMORY(rewrite->replacements = WEFT_BY_VALUE(rewrite, weft_ir_value_t *));
   WEFT_CHECK_MEMORY(rewrite->taken_by = WEFT_BY_VALUE(rewrite, weft_node_t));
+  WEFT_CHECK_MEMORY(rewrite->is_kept = WEFT_BY_VALUE(rewrite, bool));
   WEFT_CHECK_MEMORY(rewrite->spans = WEFT_NEW(&rewrite->pool, weft_span_t, source->nodes.count + 1));
   uint32_t widest = 0;
   for (size_t i = 0; i < source->nodes.count; i++) {
@@ -56,24 +76,28 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite, const weft_pass_t *p
   }
   WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + WEFT_SPARE_INPUTS));
   WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
-  for (size_t i = 0; i < source->inputs.count; i++) {
-    rewrite->replacements[source->inputs.items[i].value->id] =
-        weft_build_input(rewrite->graph, NULL, &rewrite->inputs[i].type);
-  }
-  if (pass->analyze) WEFT_TRY(pass->analyze(rewrite));
+  add_inputs(rewrite);
+  WEFT_TRY(weft_graph_report(rewrite->graph));
+  if (rewrite->pass->analyze) WEFT_TRY(rewrite->pass->analyze(rewrite));
   if (rewrite->is_idle) return WEFT_OK;
+  weft_graph_t *graph = rewrite->graph;
+  WEFT_CHECK_MEMORY(WEFT_RESERVE(&graph->pool, graph->nodes, source->nodes.count + source->nodes.count / 8));
+  WEFT_CHECK_MEMORY(WEFT_RESERVE(&graph->pool, graph->outputs, source->outputs.count));
+  const bool *is_live = rewrite->liveness.is_live;
   for (size_t i = 0; !rewrite->keeps_constants_in_place && i < source->nodes.count; i++) {
-    if (is_constant(source->nodes.items[i])) rewrite_node(rewrite, pass, source->nodes.items[i]);
+    if (is_live[i + 1] && is_constant(source->nodes.items[i])) rewrite_node(rewrite, source->nodes.items[i]);
   }
   for (size_t i = 0; i < source->nodes.count; i++) {
+    weft_node_t id = rewrite->order ? rewrite->order[i] : (weft_node_t)i + 1;
+    if (!is_live[id]) continue;
     look_ahead(rewrite, i);
-    const weft_ir_node_t *node = source->nodes.items[rewrite->order ? rewrite->order[i] - 1 : i];
-    if (rewrite->keeps_constants_in_place || !is_constant(node)) rewrite_node(rewrite, pass, node);
+    const weft_ir_node_t *node = source->nodes.items[id - 1];
+    if (rewrite->keeps_constants_in_place || !is_constant(node)) rewrite_node(rewrite, node);
   }
   // A rule that ran out of memory may have built something wrong, which is no fault of the graph.
   WEFT_REQUIRE(!rewrite->pool.failed, WEFT_ERROR_MEMORY, "out of host memory while compiling");
   WEFT_TRY(weft_graph_report(rewrite->graph));
-  for (size_t i = 0; i < source->outputs.count; i++) rewrite_output(rewrite, pass, source->outputs.items[i].value);
+  for (size_t i = 0; i < source->outputs.count; i++) rewrite_output(rewrite, source->outputs.items[i].value);
   WEFT_CHECK_MEMORY(!rewrite->pool.failed);
   return weft_graph_report(rewrite->graph);
 }
@@ -86,12 +110,14 @@ weft_status_t weft_pass_run(const weft_pass_t *pass, const weft_engine_options_t
     is_concerned = pass->concerns(source->nodes.items[i]);
   if (!is_concerned) return WEFT_OK;
 
-  weft_rewrite_t rewrite = {.pool = {.context = source->pool.context},
+  weft_rewrite_t rewrite = {.pass = pass,
+                            .pool = {.context = source->pool.context},
                             .options = options,
                             .target = target,
                             .inputs = inputs,
                             .source = source};
-  weft_status_t status = rewrite_graph(&rewrite, pass);
+  weft_status_t status = rewrite_graph(&rewrite);
+  if (status == WEFT_OK && !rewrite.is_idle) status = weft_keep_finish(&rewrite, *graph);
   weft_pool_clear(&rewrite.pool);
   bool replaces = status == WEFT_OK && !rewrite.is_idle;
   weft_graph_destroy(replaces ? *graph : rewrite.graph);

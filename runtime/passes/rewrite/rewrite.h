@@ -1,4 +1,5 @@
-// Passes rewrite a source graph into a new one, node by node. Nodes whose results nothing needs are left out.
+// Passes rewrite a source graph into a new one, node by node. Nodes whose results nothing needs are left out, and those
+// that no rule changes are kept: see keep.h.
 #pragma once
 
 #include "runtime/backend/target.h"
@@ -7,7 +8,14 @@
 #include "runtime/ir/build/region.h"
 #include "weft/engine.h"
 
+// An input of a kept node, and what it will be in the new graph.
+typedef struct weft_patch {
+  weft_ir_value_t **input;
+  weft_ir_value_t *value;
+} weft_patch_t;
+
 typedef struct weft_rewrite {
+  const struct weft_pass *pass;
   weft_pool_t pool;  // For the pass's own use.
   const weft_engine_options_t *options;
   const weft_target_t *target;  // NULL for a pass that does not depend on one.
@@ -26,6 +34,8 @@ typedef struct weft_rewrite {
 
   weft_ir_value_t **replacements;  // By source id: what each value has become.
   weft_node_t *taken_by;           // By source id: the last node whose rule asked for the value's replacement.
+  bool *is_kept;                   // By source id: the value itself goes on in the new graph.
+  WEFT_LIST(weft_patch_t) patches;
   weft_ir_value_t **model_inputs;
   struct weft_span *spans;  // By source id: the nodes that each node has become.
   WEFT_LIST(weft_node_t) origins;
@@ -39,12 +49,18 @@ typedef struct weft_pass {
   // Optional. Looks at the source before any node is rewritten.
   weft_status_t (*analyze)(weft_rewrite_t *rewrite);
 
-  // Gives replacements to the node's outputs, or returns false to have the node copied.
+  // Gives replacements to the node's outputs, or returns false to leave the node as it is.
   // The nodes that a rule adds inherit the origins of the node, and of those between it and the replacements it took.
   bool (*rule)(weft_rewrite_t *rewrite, const weft_ir_node_t *node);
 
   // Optional. The value to declare in place of an output of the source.
   weft_ir_value_t *(*output)(weft_rewrite_t *rewrite, const weft_ir_value_t *value);
+
+  // Optional. The nodes of the new graph whose inputs the rule looks at. They are copied, so that those are up to date.
+  bool (*follows)(const weft_ir_node_t *node);
+
+  // The new graph shares no memory with the source. Any other pass uses its source up, so nothing else may hold that.
+  bool copies;
 } weft_pass_t;
 
 // Replaces `*graph`, and drops the reference to the old one. On failure `*graph` is unchanged.
