@@ -5,16 +5,18 @@
 
 enum { TRANSPOSED_ROWS = 16 };
 
+struct operand {
+  uint32_t index;  // Among the node's.
+  int64_t offset, size;
+  weft_block_strides_t strides;
+};
+
 typedef struct sweep {
   weft_program_t program;
-  weft_loop_t outer;  // Over the other axes. Operand 0 is the output.
   int64_t rows, columns, block_rows, block_columns, row_blocks, column_blocks;
   weft_parts_t blocks;
-  struct operand {
-    uint32_t index;  // Among the node's.
-    int64_t offset, size;
-    weft_block_strides_t strides;
-  } operands[WEFT_MAX_OPERANDS];
+  struct operand *operands;
+  weft_loop_t outer;  // Over the other axes. Operand 0 is the output.
 } sweep_t;
 
 static bool lies_as_block(const struct operand *operand, int64_t rows, int64_t columns) {
@@ -85,6 +87,8 @@ static int32_t transposed_axis(const weft_loop_t *loop) {
 }
 
 static void add_sweep(weft_jobs_t *jobs, sweep_t *self, const weft_layout_t *layouts, int32_t count) {
+  self->operands = weft_pool_copy(jobs->pool, self->operands, count, sizeof *self->operands);
+  if (!self->operands) return;
   weft_loop_t loop = weft_loop_over(layouts, count);
   int32_t transposed = transposed_axis(&loop);
   int32_t column_axis = loop.rank - 1;
@@ -106,13 +110,14 @@ static void add_sweep(weft_jobs_t *jobs, sweep_t *self, const weft_layout_t *lay
   self->row_blocks = weft_divide_up(self->rows, self->block_rows);
   self->column_blocks = weft_divide_up(self->columns, self->block_columns);
   self->blocks = weft_jobs_parts(jobs, weft_loop_size(&self->outer) * self->row_blocks * self->column_blocks);
-  weft_jobs_add(jobs, sweep_task, self, sizeof *self, self->blocks.parts,
+  weft_jobs_add(jobs, sweep_task, self, weft_bytes_through_loop(self, &self->outer), self->blocks.parts,
                 self->program.instructions.count ? (size_t)self->program.room_count * WEFT_BLOCK_BYTES : 0);
 }
 
 static void elementwise_plan(weft_jobs_t *jobs) {
   const weft_ir_node_t *node = jobs->node;
-  sweep_t self = {.program = weft_program_compile(node, jobs->pool), .operands = {{.index = node->input_count}}};
+  sweep_t self = {.program = weft_program_compile(node, jobs->pool),
+                  .operands = (struct operand[WEFT_MAX_OPERANDS]){{.index = node->input_count}}};
   weft_layout_t layouts[WEFT_MAX_OPERANDS] = {*weft_output_layout(node)};
   for (uint32_t i = 0; i < node->input_count; i++) {
     layouts[1 + i] = weft_layout_broadcast(weft_operand_layout(node, i), weft_output_type(node));
@@ -122,7 +127,8 @@ static void elementwise_plan(weft_jobs_t *jobs) {
 }
 
 void weft_jobs_add_copy(weft_jobs_t *jobs, uint32_t input, const weft_layout_t *part) {
-  sweep_t self = {.operands = {{.index = jobs->node->input_count, .offset = part->offset}, {.index = input}}};
+  sweep_t self = {.operands =
+                      (struct operand[]){{.index = jobs->node->input_count, .offset = part->offset}, {.index = input}}};
   add_sweep(jobs, &self, (weft_layout_t[]){*part, *weft_operand_layout(jobs->node, input)}, 2);
 }
 

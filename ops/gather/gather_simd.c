@@ -4,11 +4,11 @@
 #include "runtime/cpu/blocks.h"
 
 typedef struct gathering {
-  weft_gather_t gather;  // Its loop lacks the innermost axis, which is a row.
   int64_t columns, strides[3];
   int64_t size;
   weft_dtype_t index_dtype;
   weft_parts_t rows;
+  weft_gather_t gather;  // Its loop lacks the innermost axis, which is a row.
 } gathering_t;
 
 // False if an index is out of range.
@@ -57,7 +57,7 @@ static void gather_plan(weft_jobs_t *jobs) {
                       .index_dtype = node->inputs[1]->type.dtype};
   self.columns = weft_loop_take_innermost(&self.gather.loop, self.strides);
   self.rows = weft_jobs_parts(jobs, weft_loop_size(&self.gather.loop));
-  weft_jobs_add(jobs, gather_task, &self, sizeof self, self.rows.parts, 0);
+  weft_jobs_add(jobs, gather_task, &self, weft_bytes_through_loop(&self, &self.gather.loop), self.rows.parts, 0);
 }
 
 const weft_lowering_t weft_gather_by_rows = WEFT_CPU_LOWERING("rows", NULL, gather_plan);

@@ -12,11 +12,11 @@ enum { WEFT_MERGE_WAYS = 16 };
 enum { WEFT_MERGE_VALUES, WEFT_MERGE_INDICES, WEFT_MERGE_VALUES_OUT, WEFT_MERGE_INDICES_OUT, WEFT_MERGE_OPERANDS };
 
 typedef struct weft_merge {
-  weft_loop_t lines;
   int64_t strides[WEFT_MERGE_OPERANDS];  // Along a line.
   int64_t length;                        // Of a line in.
   int64_t run, kept;                     // The length of a run in, and of one out. The last may be shorter.
   bool descends;
+  weft_loop_t lines;  // Last, for weft_bytes_through_loop().
 } weft_merge_t;
 
 // `layouts` has a zeroed entry for an operand that is left out.

@@ -4,10 +4,10 @@
 #include "ops/sort/sort.h"
 
 typedef struct merging {
-  weft_merge_t merge;
   int64_t groups;  // In a line.
   bool has_indices;
   weft_parts_t parts;
+  weft_merge_t merge;
 } merging_t;
 
 // Both zeros are equal, and NaN is the largest.
@@ -58,10 +58,10 @@ static void merge_task(const void *parameters, weft_task_t *task) {
 }
 
 static void merge_plan(weft_jobs_t *jobs) {
-  merging_t self = {weft_merge_of_step(jobs->node), .has_indices = weft_input(jobs->node, WEFT_MERGE_INDICES)};
+  merging_t self = {.merge = weft_merge_of_step(jobs->node), .has_indices = weft_input(jobs->node, WEFT_MERGE_INDICES)};
   self.groups = weft_divide_up(self.merge.length, WEFT_MERGE_WAYS * self.merge.run);
   self.parts = weft_jobs_parts(jobs, weft_loop_size(&self.merge.lines) * self.groups);
-  weft_jobs_add(jobs, merge_task, &self, sizeof self, self.parts.parts, 0);
+  weft_jobs_add(jobs, merge_task, &self, weft_bytes_through_loop(&self, &self.merge.lines), self.parts.parts, 0);
 }
 
 static weft_fit_t merge_fit(const weft_ir_node_t *node, const weft_target_t *target) {

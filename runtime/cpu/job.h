@@ -49,6 +49,12 @@ typedef struct weft_cpu_lowering {
 void weft_jobs_add(weft_jobs_t *jobs, weft_task_function_t *run, const void *parameters, size_t parameter_bytes,
                    int64_t task_count, size_t scratch_bytes);
 
+// What a job needs of parameters that end in `loop`. Each plan holds its own, and a loop's unused axes are most of
+// them.
+static inline size_t weft_bytes_through_loop(const void *parameters, const weft_loop_t *loop) {
+  return (size_t)((const char *)(loop->strides + loop->rank) - (const char *)parameters);
+}
+
 // Items in consecutive parts, whose sizes differ by at most one unit.
 typedef struct weft_parts {
   int64_t items, unit, parts;
