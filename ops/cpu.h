@@ -29,6 +29,7 @@ WEFT_DECLARE_LOWERING(weft_pack_by_onednn);
 WEFT_DECLARE_LOWERING(weft_pack_by_panels);
 WEFT_DECLARE_LOWERING(weft_pack_by_winograd);
 WEFT_DECLARE_LOWERING(weft_pool_by_lines);
+WEFT_DECLARE_LOWERING(weft_positions_by_stretches);
 WEFT_DECLARE_LOWERING(weft_product_by_panels);
 WEFT_DECLARE_LOWERING(weft_recurrence_by_chains);
 WEFT_DECLARE_LOWERING(weft_reduce_by_strips);

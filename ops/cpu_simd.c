@@ -92,6 +92,7 @@ const weft_support_t weft_cpu_supports[] = {
     {&weft_op_cumulative_product, ON_FLOATS(&weft_scan_by_lines)},
     {&weft_op_scatter, .lowerings = {&weft_scatter_by_rows, &reference}},
     {&weft_op_merge, .lowerings = {&weft_merge_by_keys, &reference}},
+    {&weft_op_true_positions, .lowerings = {&weft_positions_by_stretches}, .layout = WEFT_WHOLE_OPERANDS},
     {&weft_op_suppress, .lowerings = {&weft_suppress_by_lines}, .layout = WEFT_WHOLE_OPERANDS},
     {&weft_op_probe, WHOLE},
     {.traits = WEFT_OP_STRUCTURED | WEFT_OP_CUSTOM, WHOLE},

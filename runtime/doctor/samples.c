@@ -141,6 +141,7 @@ static const weft_sample_t indexing[] = {
   SAMPLE("scatter", .text = INPUT(x, 4, 40) INDICES(i, 3, 40) INPUT(u, 3, 40)
          GIVES("scatter_elements(x, i, u, reduction: \"add\")")),
   SAMPLE("suppress", .text = INPUT(b, 1, 45, 4) INPUT(s, 1, 2, 45) GIVES("non_max_suppression(b, s, [9])")),
+  SAMPLE("true_positions", .text = INPUT(x, 3, 45) GIVES("true_positions(greater(x, 0))")),
   SAMPLE("concat", .text = INPUT(a, 3, 5, 7) INPUT(b, 3, 30, 7) GIVES("concat(a, b, dim: 1)")),
   {0},
 };

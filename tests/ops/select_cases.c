@@ -8,6 +8,8 @@ static const op_case_t cases[] = {
   {"true_positions(bool[2,3]{0 1 0 1 1 0}, outputs=2)", "i64[6]{1 3 4 0 2 5} i64[1]{3}"},
   {"true_positions(transpose(bool[2,2]{0 1 0 0}), outputs=2)", "i64[4]{2 0 1 3} i64[1]{1}"},
   {"true_positions(less(f32[3,700], f32[700]), outputs=2)", "i64[2100] i64[1]"},
+  {"true_positions(expand(bool[5,1]{0 1 1 0 1}, [5,50]), outputs=2)", "i64[250] i64[1]{150}"},
+  {"true_positions(expand(bool[2,1]{1 0}, [2,64]))", "i64[128]"},
   {"true_positions(bool[0,3], outputs=2)", "i64[0] i64[1]{0}"},
   {"non_zero(T[2,2]{0 3 1 0}, outputs=2)", "i64[2,4]{0 1 0 1  1 0 0 1} i64[1]{2}", "f32 i32"},
   {"non_zero(f32[3]{nan -0 0.25}, outputs=2)", "i64[1,3]{0 2 1} i64[1]{2}"},
