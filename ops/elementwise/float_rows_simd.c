@@ -75,12 +75,21 @@ static void cosines(int64_t count, const float *as, const float *bs, const float
   if (!quick_sines(count, as, 0.5F, out_results)) cos_floats(count, as, bs, cs, out_results);
 }
 
+// The general loop may call the C library, and so is not vectorised.
+static void powers(int64_t count, const float *as, const float *bs, const float *cs, float *out_results) {
+  int are_squares = 1;
+#pragma omp simd reduction(& : are_squares)
+  for (int64_t i = 0; i < count; i++) are_squares &= bs[i] == 2;
+  (are_squares ? mul_floats : pow_floats)(count, as, are_squares ? as : bs, cs, out_results);
+}
+
 // The first of a name counts.
 static const struct entry {
   const char *name;
   weft_float_row_t *function;
 } entries[] = {{"sin", sines},
                {"cos", cosines},
+               {"pow", powers},
 #define SPLIT_ROW(op, arity, signature, real, integer) {#op, (signature)&FLOATS ? op##_floats : NULL},
 #include "ops/elementwise/rows_table.h"  // NOLINT(readability-duplicate-include)
 #define LIST(op, input, source, arity, expression) {#op "_slope_" #input, op##_slope_##input},

@@ -16,6 +16,8 @@ typedef struct norm {
   weft_parts_t split;
 } norm_t;
 
+enum { CHAINS = 4 };  // Sums that are kept apart, so that none waits for the last.
+
 typedef struct moments {
   float mean, mean_square;
 } moments_t;
@@ -25,15 +27,28 @@ WEFT_INLINE moments_t moments_about(float center, const float *x, int64_t count)
   double total_squares = 0;
   for (int64_t first = 0; first < count; first += PIECE) {
     int64_t end = WEFT_MIN(first + PIECE, count);
-    float sum = 0;
-    float squares = 0;
-#pragma omp simd reduction(+ : sum, squares) simdlen(2 * WEFT_LANES)
-    for (int64_t i = first; i < end; i++) {
-      sum += x[i] - center;
-      squares += (x[i] - center) * (x[i] - center);
+    weft_vector_t sums[CHAINS] = {0};
+    weft_vector_t squares[CHAINS] = {0};
+    int64_t i = first;
+    while (i + (int64_t)CHAINS * WEFT_LANES <= end) {
+      WEFT_UNROLL for (int c = 0; c < CHAINS; c++, i += WEFT_LANES) {
+        weft_vector_t distance = weft_load(x + i) - center;
+        sums[c] += distance;
+        squares[c] += distance * distance;
+      }
     }
-    total += sum;
-    total_squares += squares;
+    for (; i < end; i += WEFT_LANES) {
+      weft_vector_t distance =
+          weft_select(weft_lanes_below(end - i), weft_load_some(x + i, end - i) - center, weft_splat(0));
+      *sums += distance;
+      *squares += distance * distance;
+    }
+    WEFT_UNROLL for (int c = 1; c < CHAINS; c++) {
+      *sums += sums[c];
+      *squares += squares[c];
+    }
+    total += weft_lane_sum(*sums);
+    total_squares += weft_lane_sum(*squares);
   }
   return (moments_t){(float)(total / (double)count), (float)(total_squares / (double)count)};
 }

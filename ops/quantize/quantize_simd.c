@@ -134,10 +134,7 @@ static range_t range_of(const float *x, int64_t count) {
     *lows = weft_smaller(lows[c], *lows);
     *highs = weft_larger(highs[c], *highs);
   }
-  range_t range = {0, 0};
-  for (int lane = 0; lane < WEFT_LANES; lane++)
-    range = (range_t){WEFT_MIN(range.lowest, lows[0][lane]), WEFT_MAX(range.highest, highs[0][lane])};
-  return range;
+  return (range_t){-weft_largest_lane(-*lows), weft_largest_lane(*highs)};
 }
 
 static void range_task(const void *parameters, weft_task_t *task) {

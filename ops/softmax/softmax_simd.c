@@ -8,24 +8,32 @@
 // Sums are moved to a double this often, so that a very long row loses no digits.
 enum { PIECE = 2048 };
 
+// The lanes past `count` are -inf, which has no weight.
+WEFT_INLINE weft_vector_t load_scores(const float *x, int64_t count) {
+  if (count >= WEFT_LANES) return weft_load(x);
+  return weft_select(weft_lanes_below(count), weft_load_some(x, count), weft_splat(-INFINITY));
+}
+
+WEFT_INLINE weft_vector_t exponentials(weft_vector_t x) {
+  float lanes[WEFT_LANES];
+  weft_store(lanes, x);
+  WEFT_VECTORIZE for (int i = 0; i < WEFT_LANES; i++) lanes[i] = weft_exp_of_negative(lanes[i]);
+  return weft_load(lanes);
+}
+
 float weft_row_exponentials(const float *x, int64_t count, float *out_weights) {
   weft_vector_t lanes = weft_splat(-INFINITY);
-  int64_t whole = count / WEFT_LANES * WEFT_LANES;
-  for (int64_t i = 0; i < whole; i += WEFT_LANES) lanes = weft_larger(weft_load(x + i), lanes);
-  float largest = -INFINITY;
-  WEFT_UNROLL for (int i = 0; i < WEFT_LANES; i++) largest = lanes[i] > largest ? lanes[i] : largest;
-  for (int64_t i = whole; i < count; i++) largest = x[i] > largest ? x[i] : largest;
+  for (int64_t i = 0; i < count; i += WEFT_LANES) lanes = weft_larger(load_scores(x + i, count - i), lanes);
+  float largest = weft_largest_lane(lanes);
   double total = 0;
   for (int64_t first = 0; first < count; first += PIECE) {
-    int64_t end = WEFT_MIN(first + PIECE, count);
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = first; i < end; i++) {
-      float weight = weft_exp_of_negative(x[i] - largest);
-      out_weights[i] = weight;
-      sum += weight;
+    weft_vector_t sums = {0};
+    for (int64_t i = first; i < WEFT_MIN(first + PIECE, count); i += WEFT_LANES) {
+      weft_vector_t weights = exponentials(load_scores(x + i, count - i) - largest);
+      weft_store_some(out_weights + i, weights, count - i);
+      sums += weights;
     }
-    total += sum;
+    total += weft_lane_sum(sums);
   }
   return (float)total;
 }

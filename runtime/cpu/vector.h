@@ -111,3 +111,35 @@ WEFT_INLINE weft_vector_t weft_accumulate(weft_vector_t sum, weft_vector_t a, we
   return sum + a * b;
 #endif
 }
+
+// Every bit is set in the first `count` lanes.
+WEFT_INLINE weft_mask_t weft_lanes_below(int64_t count) {
+  weft_mask_t numbers;
+  WEFT_UNROLL for (int i = 0; i < WEFT_LANES; i++) numbers[i] = i;
+  return numbers < (int32_t)WEFT_MIN(count, WEFT_LANES);
+}
+
+// Each lane changes places with the one `distance` away, which is a power of two.
+WEFT_INLINE weft_vector_t weft_swap_lanes(weft_vector_t x, int distance) {
+#ifdef __clang__
+  weft_vector_t swapped;
+  WEFT_UNROLL for (int i = 0; i < WEFT_LANES; i++) swapped[i] = x[i ^ distance];
+  return swapped;
+#else
+  weft_mask_t sources;
+  WEFT_UNROLL for (int i = 0; i < WEFT_LANES; i++) sources[i] = i ^ distance;
+  return __builtin_shuffle(x, sources);
+#endif
+}
+
+// These two go by halves. Going lane by lane, as the compiler's own reductions do, takes most of a short row's time.
+WEFT_INLINE float weft_lane_sum(weft_vector_t x) {
+  WEFT_UNROLL for (int i = __builtin_ctz(WEFT_LANES); i--;) x += weft_swap_lanes(x, 1 << i);
+  return x[0];
+}
+
+// No lane may be NaN.
+WEFT_INLINE float weft_largest_lane(weft_vector_t x) {
+  WEFT_UNROLL for (int i = __builtin_ctz(WEFT_LANES); i--;) x = weft_larger(x, weft_swap_lanes(x, 1 << i));
+  return x[0];
+}
