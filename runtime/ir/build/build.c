@@ -176,8 +176,10 @@ static weft_ir_node_t *draft_node(weft_graph_t *graph, const weft_ir_node_t *mod
     if (node->inputs[i] && !node->inputs[i]->constant) constant = false;
   }
   for (uint32_t i = 0; i < node->output_count; i++) {
-    values[i] = (weft_ir_value_t){
-        .kind = WEFT_VALUE_COMPUTED, .type = WEFT_UNKNOWN_TYPE, .producer = node, .constant = constant};
+    values[i].kind = WEFT_VALUE_COMPUTED;
+    values[i].type.rank = WEFT_RANK_UNKNOWN;
+    values[i].producer = node;
+    values[i].constant = constant;
     node->outputs[i] = &values[i];
   }
   return pool->failed ? NULL : node;

@@ -38,9 +38,11 @@ static bool is_constant(const weft_ir_node_t *node) {
   return node->output_count && node->outputs[0]->constant;
 }
 
-// First the source's values, and once those have come, their replacements.
+// First the source's values, and once those have come, their replacements. A small graph is in the cache already.
 static void look_ahead(const weft_rewrite_t *rewrite, size_t position) {
-  if (position + WEFT_LOOK_AHEAD >= rewrite->source->nodes.count) return;
+  enum { MOST_CACHED_NODES = 8192 };
+  if (rewrite->source->nodes.count <= MOST_CACHED_NODES || position + WEFT_LOOK_AHEAD >= rewrite->source->nodes.count)
+    return;
   weft_node_prefetch(rewrite->source->nodes.items[position + WEFT_LOOK_AHEAD]);
   const weft_ir_node_t *soon = rewrite->source->nodes.items[position + WEFT_LOOK_AHEAD / 2];
   for (uint32_t i = 0; i < soon->input_count; i++) {
@@ -69,13 +71,15 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite) {
   WEFT_CHECK_MEMORY(rewrite->taken_by = WEFT_BY_VALUE(rewrite, weft_node_t));
   WEFT_CHECK_MEMORY(rewrite->is_kept = WEFT_BY_VALUE(rewrite, bool));
   WEFT_CHECK_MEMORY(rewrite->spans = WEFT_NEW(&rewrite->pool, weft_span_t, source->nodes.count + 1));
+  WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
+  const bool *is_live = rewrite->liveness.is_live;
   uint32_t widest = 0;
   for (size_t i = 0; i < source->nodes.count; i++) {
+    if (!is_live[i + 1]) continue;
     widest = WEFT_MAX(widest, source->nodes.items[i]->input_count);
     rewrite->may_narrow |= weft_working_dtype(rewrite->options, source->nodes.items[i]) != WEFT_F32;
   }
   WEFT_CHECK_MEMORY(rewrite->model_inputs = WEFT_NEW(&rewrite->pool, weft_ir_value_t *, widest + WEFT_SPARE_INPUTS));
-  WEFT_TRY(weft_liveness_find(source, &rewrite->pool, &rewrite->liveness));
   add_inputs(rewrite);
   WEFT_TRY(weft_graph_report(rewrite->graph));
   if (rewrite->pass->analyze) WEFT_TRY(rewrite->pass->analyze(rewrite));
@@ -83,7 +87,6 @@ static weft_status_t rewrite_graph(weft_rewrite_t *rewrite) {
   weft_graph_t *graph = rewrite->graph;
   WEFT_CHECK_MEMORY(WEFT_RESERVE(&graph->pool, graph->nodes, source->nodes.count + source->nodes.count / 8));
   WEFT_CHECK_MEMORY(WEFT_RESERVE(&graph->pool, graph->outputs, source->outputs.count));
-  const bool *is_live = rewrite->liveness.is_live;
   for (size_t i = 0; !rewrite->keeps_constants_in_place && i < source->nodes.count; i++) {
     if (is_live[i + 1] && is_constant(source->nodes.items[i])) rewrite_node(rewrite, source->nodes.items[i]);
   }
