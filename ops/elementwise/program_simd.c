@@ -54,20 +54,28 @@ static uint32_t compile_member(compiler_t *self, const weft_ir_node_t *member, c
   return converted(self, emit(self, instruction, dtype), result);
 }
 
+// Gives the register of one of a region's values. `register_of` has, by id, those that are known.
+static uint32_t compile_value(compiler_t *self, const weft_ir_value_t *value, uint32_t *register_of) {
+  uint32_t *known = &register_of[value->id];
+  if (*known || self->pool->failed) return *known;
+  const weft_ir_node_t *member = value->producer;
+  if (!member) return *known = add_literal(self, value);
+  weft_instruction_t scaled = {.input_count = 1};
+  const weft_ir_value_t *source = weft_match_scaling(value, &scaled.scaling);
+  if (source) {
+    scaled.inputs[0] = compile_value(self, source, register_of);
+    return *known = emit(self, scaled, value->type.dtype);
+  }
+  uint32_t inputs[3] = {0};
+  for (uint32_t i = 0; i < member->input_count; i++) inputs[i] = compile_value(self, member->inputs[i], register_of);
+  return *known = compile_member(self, member, inputs);
+}
+
 static uint32_t compile_region(compiler_t *self, const weft_graph_t *region) {
   uint32_t *register_of = WEFT_NEW(self->pool, uint32_t, region->values.count + 1);
   if (!register_of) return 0;
   for (uint32_t i = 0; i < region->inputs.count; i++) register_of[region->inputs.items[i].value->id] = 1 + i;
-  for (size_t n = 0; !self->pool->failed && n < region->nodes.count; n++) {
-    const weft_ir_node_t *member = region->nodes.items[n];
-    uint32_t inputs[3] = {0};
-    for (uint32_t i = 0; !self->pool->failed && i < member->input_count; i++) {
-      uint32_t *known = &register_of[member->inputs[i]->id];
-      inputs[i] = *known = *known ? *known : add_literal(self, member->inputs[i]);
-    }
-    register_of[member->outputs[0]->id] = compile_member(self, member, inputs);
-  }
-  return register_of[region->outputs.items[0].value->id];
+  return compile_value(self, region->outputs.items[0].value, register_of);
 }
 
 // Has the last instruction write the output, by adding a copy if the result is not its own.
@@ -137,6 +145,8 @@ void weft_program_run(const weft_program_t *program, void *const *blocks, int64_
                              blocks[instruction->output]);
     } else if (instruction->convert) {
       instruction->convert(count, blocks[inputs[0]], blocks[instruction->output]);
+    } else if (instruction->scaling.run) {
+      instruction->scaling.run(&instruction->scaling, count, blocks[inputs[0]], blocks[instruction->output]);
     } else {
       run_on_numbers(program, instruction, blocks, count);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/elementwise/float_rows_simd.h"
+#include "ops/elementwise/scaled_bytes_simd.h"
 #include "runtime/cpu/blocks.h"
 
 // Each of the 48 members of a chain can add three literals, four conversions and its result to the registers.
@@ -14,10 +15,11 @@ typedef struct weft_register {
   const void *block;  // Of a literal.
 } weft_register_t;
 
-// The first of the three functions that is set runs. With none it converts by way of numbers.
+// The first of the four functions that is set runs. With none it converts by way of numbers.
 typedef struct weft_instruction {
   weft_float_row_t *on_floats;
   weft_convert_function_t *convert;
+  weft_scaling_t scaling;
   weft_row_function_t *on_numbers;
   uint32_t input_count, inputs[3], output;
 } weft_instruction_t;
