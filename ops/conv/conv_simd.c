@@ -52,6 +52,21 @@ static void gather_patches(const convolving_t *self, const float *x, weft_range_
   }
 }
 
+// The input holds the patches already, overlapping, if the pixels' taps are all inside it and are neighbours there.
+// Otherwise the rows have no data.
+static weft_rows_t patches_in_place(const convolving_t *self, float *x, weft_range_t pixels, weft_tap_t *room) {
+  const weft_sliding_t *sliding = &self->sliding;
+  const weft_window_axis_t *last = &sliding->window.axes[2];
+  if (last->taps * self->channels != self->blocking.depths.items ||
+      last->dilation * sliding->strides[2] != self->channels)
+    return (weft_rows_t){0};
+  weft_line_t line = weft_sliding_line(sliding, pixels.first / sliding->line_length);
+  weft_stretch_t stretch = {.first = pixels.first % sliding->line_length, .taps = room};
+  bool are_inside =
+      weft_stretch_next(sliding, &line, &stretch) && stretch.tap_count == last->taps && stretch.length >= pixels.count;
+  return are_inside ? (weft_rows_t){x + room->offset, last->stride * sliding->strides[2]} : (weft_rows_t){0};
+}
+
 static size_t patch_bytes(const convolving_t *self) {
   return weft_largest_part(&self->blocking.rows) * self->patch_pitch * sizeof(float);
 }
@@ -65,10 +80,11 @@ static void conv_task(const void *parameters, weft_task_t *task) {
   weft_rows_t a = {(float *)task->operands[0] + group * self->channels, self->input_pitch};
   if (self->patch_pitch) {
     char *patches = (char *)task->scratch + blocking->scratch_bytes;
-    if (task->held != block)
-      gather_patches(self, a.data, pixels, (float *)patches, (weft_tap_t *)(patches + patch_bytes(self)));
+    weft_tap_t *room = (weft_tap_t *)(patches + patch_bytes(self));
+    weft_rows_t in_place = patches_in_place(self, a.data, pixels, room);
+    if (!in_place.data && task->held != block) gather_patches(self, a.data, pixels, (float *)patches, room);
     task->held = block;
-    a = (weft_rows_t){(float *)patches, self->patch_pitch};
+    a = in_place.data ? in_place : (weft_rows_t){(float *)patches, self->patch_pitch};
   } else {
     a = weft_rows_from(a, pixels.first, 0);
   }

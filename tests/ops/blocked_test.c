@@ -21,6 +21,8 @@ static const op_case_t convolutions[] = {
   {"conv(f32[2,19,23,18], weight f32[85,19,3,3], weight f32[85], f32[2,85,23,18], activation=relu, " SAME ")"},
   {"conv(f32[3,40,9,7], f32[17,40,3,3], f32[17], f32[3,17,10,6], activation=silu, residual_last=1, pads=[0,1,3,0])"},
   {"conv(slice(f32[1,40,10,10], [3], [35], [1]), weight f32[24,32,3,3], activation=hard_swish)"},
+  {"conv(f32[2,24,700], weight f32[20,24,5], weight f32[20], pads=[2,2])"},
+  {"conv(f32[1,7,3,900], weight f32[9,7,1,4], strides=[1,2], pads=[1,3,1,0])"},
   {"conv(f32[1,3,37,41], weight f32[35,3,7,7], weight f32[35], strides=[2,2], pads=[3,3,3,3], activation=relu)"},
   {"conv(f32[2,50,13,9], weight f32[70,50,3,3], strides=[2,1], dilations=[1,2], pads=[2,2,1,0])"},
   {"conv(f32[2,420,11,11], weight f32[21,420,1,1], -, f32[2,21,11,11], activation=gelu)"},
