@@ -61,6 +61,26 @@ static weft_status_t plan_jobs(const device_t *device, const weft_lowering_t *lo
   return jobs->pool->failed ? WEFT_ERROR_MEMORY : WEFT_OK;
 }
 
+// Puts each thread's scratch in the same place for all jobs, so that its lines stay in that core's cache. Otherwise a
+// thread writes where another has just worked, and waits for each line. Scratch that no cache holds gains nothing.
+static void align_scratch(weft_plan_t *plan) {
+  enum { MOST_CACHED_BYTES = 2 << 20 };
+  weft_step_t *end = plan->steps + plan->info.step_count;
+  size_t widest = 0;
+  for (const weft_step_t *step = plan->steps; step < end; step++) {
+    for (const weft_job_t *job = step->choice; job; job = job->next) {
+      if (job->scratch_bytes <= MOST_CACHED_BYTES) widest = WEFT_MAX(widest, job->scratch_bytes);
+    }
+  }
+  for (weft_step_t *step = plan->steps; step < end; step++) {
+    for (weft_job_t *job = (weft_job_t *)step->choice; job; job = job->next) {
+      if (!job->scratch_bytes) continue;
+      job->scratch_bytes = WEFT_MAX(job->scratch_bytes, widest);
+      step->workspace_bytes = WEFT_MAX(step->workspace_bytes, job->threads * job->scratch_bytes);
+    }
+  }
+}
+
 static weft_status_t cpu_select(void *device, weft_plan_t *plan) {
   for (weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     weft_jobs_t jobs = {.node = step->node, .pool = &plan->pool};
@@ -69,6 +89,7 @@ static weft_status_t cpu_select(void *device, weft_plan_t *plan) {
     step->workspace_bytes = jobs.workspace_bytes;
     if (jobs.first) step->info.cost_ns /= jobs.first->threads;
   }
+  align_scratch(plan);
   return WEFT_OK;
 }
 
