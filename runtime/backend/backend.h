@@ -60,6 +60,8 @@ typedef struct weft_backend {
 
   weft_status_t (*allocate)(void *device, size_t bytes, void **out_memory);
   void (*release)(void *device, void *memory);  // No work that uses it may be in flight.
+  // Only with `shares_host_memory`. Trades memory for more, with any contents. A failure changes nothing.
+  weft_status_t (*enlarge)(void *device, size_t bytes, void **memory);
 
   // Host memory that the device can reach at the same address. Only for a back end with pageable locations.
   weft_status_t (*pin)(void *device, size_t bytes, void **out_memory);

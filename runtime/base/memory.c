@@ -53,6 +53,17 @@ void weft_release(const weft_context_t *context, void *memory) {
   }
 }
 
+void *weft_enlarge(const weft_context_t *context, void *memory, size_t bytes) {
+  if (context && context->options.allocate) {
+    void *larger = weft_allocate(context, 1, bytes);
+    if (larger) weft_release(context, memory);
+    return larger;
+  }
+  void *larger = realloc(memory, bytes);
+  if (!larger) weft_set_error("out of host memory: %zu bytes were needed", bytes);
+  return larger;
+}
+
 static void *add_block(weft_pool_t *pool, size_t bytes) {
   struct weft_pool_block *block = weft_allocate(pool->context, 1, sizeof *block + bytes);
   if (!block) {

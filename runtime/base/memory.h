@@ -10,6 +10,9 @@ enum { WEFT_CACHE_LINE = 64 };
 void *weft_allocate(const weft_context_t *context, size_t count, size_t size);
 void weft_release(const weft_context_t *context, void *memory);
 
+// Trades an allocation for a larger one with any contents, which may keep its pages. On failure the old one stays.
+void *weft_enlarge(const weft_context_t *context, void *memory, size_t bytes);
+
 // Starts as {.context = ...}. What it hands out never moves.
 typedef struct weft_pool {
   const weft_context_t *context;

@@ -20,6 +20,7 @@ typedef struct weft_constant {
 
 // A plan, with a reference to each of its constants.
 typedef struct weft_compiled {
+  const struct weft_stage *crowded_stage;  // Its stage, if that takes so many counts that they seldom all come again.
   struct weft_compiled *next, *next_alive;
   size_t references;
   weft_digest_t key;

@@ -1,6 +1,9 @@
 // The engine's plans by shape. The least recently used leave when the budget is spent.
 #include "runtime/engine/engine.h"
 
+// A detector's stage takes a count for each class, and so needs a new plan for nearly every request.
+enum { MOST_USUAL_COUNTS = 8, MOST_CROWDED_PLANS = 4 };
+
 weft_status_t weft_cache_key(const weft_stage_t *stage, const weft_tensor_t *inputs, weft_digest_t *out_key) {
   weft_pool_t pool = {.context = stage->graph->pool.context};
   weft_text_t key = {.pool = &pool};
@@ -57,17 +60,33 @@ static weft_compiled_t *find(weft_engine_t *engine, const weft_digest_t *key) {
   return found;
 }
 
-// The new plan always stays, and with it the weights.
+// Unlinks the plans that must leave. The first always stays, and with it the weights. The caller holds the lock.
+static weft_compiled_t *take_surplus(weft_engine_t *engine) {
+  weft_compiled_t *first = engine->cache;
+  weft_compiled_t *surplus = NULL;
+  size_t bytes = first->bytes;
+  size_t alike = 1;
+  for (weft_compiled_t **link = &first->next; *link;) {
+    weft_compiled_t *plan = *link;
+    bool is_crowded_out =
+        first->crowded_stage && plan->crowded_stage == first->crowded_stage && ++alike > MOST_CROWDED_PLANS;
+    if (!is_crowded_out && (bytes += plan->bytes) <= engine->options.plan_cache_bytes) {
+      link = &plan->next;
+      continue;
+    }
+    *link = plan->next;
+    plan->next = surplus;
+    surplus = plan;
+  }
+  return surplus;
+}
+
 static void insert(weft_engine_t *engine, weft_compiled_t *compiled) {
   pthread_mutex_lock(&engine->lock);
   compiled->references++;
   compiled->next = engine->cache;
   engine->cache = compiled;
-  weft_compiled_t *last = compiled;
-  for (size_t bytes = last->bytes; last->next && (bytes += last->next->bytes) <= engine->options.plan_cache_bytes;)
-    last = last->next;
-  weft_compiled_t *evicted = last->next;
-  last->next = NULL;
+  weft_compiled_t *evicted = take_surplus(engine);
   engine->counters.misses++;
   engine->counters.cached_bytes += compiled->bytes;
   for (weft_compiled_t *leaving = evicted; leaving; leaving = leaving->next) {
@@ -90,6 +109,9 @@ static weft_status_t compile(weft_engine_t *engine, const weft_stage_t *stage, v
                : weft_compiled_create(engine, stage, queue, inputs, (weft_plan_variant_t){0}, out_compiled));
   weft_tuner_flush(&engine->tuner);
   (*out_compiled)->key = *key;
+  size_t counts = 0;
+  for (size_t i = 0; *stage->name && i < stage->graph->inputs.count; i++) counts += inputs[i].data != NULL;
+  if (counts > MOST_USUAL_COUNTS) (*out_compiled)->crowded_stage = stage;
   insert(engine, *out_compiled);
   return WEFT_OK;
 }

@@ -21,13 +21,22 @@ typedef struct executable {
 } executable_t;
 
 // The byte before the memory says how far into its allocation it starts.
-weft_status_t weft_host_allocate(void *device, size_t bytes, void **out_memory) {
-  uint8_t *block = weft_allocate(((weft_host_t *)device)->context, 1, bytes + WEFT_CACHE_LINE);
+static weft_status_t align_block(uint8_t *block, void **out_memory) {
   WEFT_CHECK_MEMORY(block);
   uint8_t lead = (uint8_t)(WEFT_CACHE_LINE - (uintptr_t)block % WEFT_CACHE_LINE);
   block[lead - 1] = lead;
   *out_memory = block + lead;
   return WEFT_OK;
+}
+
+weft_status_t weft_host_allocate(void *device, size_t bytes, void **out_memory) {
+  return align_block(weft_allocate(((weft_host_t *)device)->context, 1, bytes + WEFT_CACHE_LINE), out_memory);
+}
+
+weft_status_t weft_host_enlarge(void *device, size_t bytes, void **memory) {
+  uint8_t *start = *memory;
+  return align_block(weft_enlarge(((weft_host_t *)device)->context, start - start[-1], bytes + WEFT_CACHE_LINE),
+                     memory);
 }
 
 void weft_host_release(void *device, void *memory) {

@@ -12,6 +12,7 @@ typedef struct weft_host {
 
 weft_status_t weft_host_supports(const weft_ir_node_t *node);
 weft_status_t weft_host_allocate(void *device, size_t bytes, void **out_memory);
+weft_status_t weft_host_enlarge(void *device, size_t bytes, void **memory);
 void weft_host_release(void *device, void *memory);
 weft_status_t weft_host_open_queue(void *device, void **out_queue);
 void weft_host_close_queue(void *queue);
@@ -29,9 +30,10 @@ weft_status_t weft_host_wait(void *queue);
 weft_status_t weft_host_take_fault(void *opaque_queue);
 
 // Those members of a weft_backend_t.
-#define WEFT_HOST_BACKEND                                                                                             \
-  .shares_host_memory = true, .alignment = _Alignof(max_align_t), .supports = weft_host_supports,                     \
-  .allocate = weft_host_allocate, .release = weft_host_release, .open_queue = weft_host_open_queue,                   \
-  .close_queue = weft_host_close_queue, .copy = weft_host_copy, .locate = weft_host_locate, .build = weft_host_build, \
-  .route = weft_host_route, .follow = weft_host_follow, .destroy = weft_host_destroy, .launch = weft_host_launch,     \
-  .time = weft_host_time, .profile = weft_host_profile, .wait = weft_host_wait, .take_fault = weft_host_take_fault
+#define WEFT_HOST_BACKEND                                                                                         \
+  .shares_host_memory = true, .alignment = _Alignof(max_align_t), .supports = weft_host_supports,                 \
+  .allocate = weft_host_allocate, .release = weft_host_release, .enlarge = weft_host_enlarge,                     \
+  .open_queue = weft_host_open_queue, .close_queue = weft_host_close_queue, .copy = weft_host_copy,               \
+  .locate = weft_host_locate, .build = weft_host_build, .route = weft_host_route, .follow = weft_host_follow,     \
+  .destroy = weft_host_destroy, .launch = weft_host_launch, .time = weft_host_time, .profile = weft_host_profile, \
+  .wait = weft_host_wait, .take_fault = weft_host_take_fault

@@ -1,4 +1,4 @@
-// Device memory that a session's plans share. A native graph holds addresses, so a block never moves: a need that no
+// Device memory that a session's plans share. A native graph holds addresses, so its blocks never move: a need that no
 // block meets adds a larger one, and an outgrown block goes with the last plan that uses it.
 #pragma once
 
@@ -8,10 +8,12 @@ typedef struct weft_block {
   struct weft_block *larger;
   void *memory;
   size_t bytes, references;
+  bool is_fixed;  // Some user has needed its address or its contents to last.
 } weft_block_t;
 
-// Gives a reference to the smallest block of a list that is large enough. So one size keeps to one block.
-weft_status_t weft_block_acquire(const weft_engine_t *engine, weft_block_t **list, size_t bytes,
+// Gives a reference to the smallest block of a list that is large enough. So one size keeps to one block. If the caller
+// and all of the largest block's users have said that it `may_move`, that block grows instead, and loses its contents.
+weft_status_t weft_block_acquire(const weft_engine_t *engine, weft_block_t **list, size_t bytes, bool may_move,
                                  weft_block_t **out_block);
 
 // Accepts NULL.

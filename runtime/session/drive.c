@@ -156,7 +156,7 @@ static weft_status_t keep(const driver_t *self, variable_t *variable, size_t kep
   weft_store_t *store = variable->store;
   if (!store->block || store->block->bytes < weft_type_bytes(type)) {
     weft_block_t *outgrown = store->block;
-    WEFT_TRY(weft_block_acquire(session->engine, &store->blocks, weft_type_bytes(type), &store->block));
+    WEFT_TRY(weft_block_acquire(session->engine, &store->blocks, weft_type_bytes(type), false, &store->block));
     weft_block_release(outgrown);
     if (outgrown && kept)
       WEFT_TRY(session->engine->backend->copy(session->queue, store->block->memory, outgrown->memory, kept));

@@ -12,6 +12,7 @@ static void describe_slot_uses(const weft_session_t *session, const weft_tensor_
     slot_uses[weft_plan_output_slot(plan, i)].bytes = weft_type_bytes(&plan->info.output_types[i]);
   for (const weft_step_t *step = plan->steps; step < plan->steps + plan->info.step_count; step++) {
     bool is_patchable = plan->target.patches_every_step ? !step->regions[0] : weft_lowering_is_kernel(step->lowering);
+    slot_uses[WEFT_SLOT_ARENA].is_fixed |= !is_patchable;
     for (uint32_t operand = 0; operand < weft_operand_count(step->node); operand++) {
       const weft_ir_value_t *storage = weft_step_storage(step, operand);
       if (!storage || plan->places[storage->id].slot >= session->slot_count) continue;
@@ -25,9 +26,12 @@ static void describe_slot_uses(const weft_session_t *session, const weft_tensor_
 static weft_status_t build(weft_session_t *session, weft_instance_t *instance) {
   const weft_engine_t *engine = session->engine;
   const weft_plan_t *plan = instance->compiled->plan;
+  session->is_routed = false;
   for (size_t i = 0; i < session->slot_count; i++) {
     weft_slot_use_t *use = &instance->slot_uses[i];
-    weft_status_t status = weft_block_acquire(engine, &session->slots[i].blocks, use->bytes, &use->block);
+    // Each plan is routed anew before its next launch, and an arena holds nothing between launches.
+    bool may_move = i == WEFT_SLOT_ARENA && engine->backend->enlarge && !use->is_fixed;
+    weft_status_t status = weft_block_acquire(engine, &session->slots[i].blocks, use->bytes, may_move, &use->block);
     WEFT_REQUIRE(status == WEFT_OK || i != WEFT_SLOT_ARENA, status, "the arena: %s", weft_last_error());
     WEFT_REQUIRE(status == WEFT_OK, status, "\"%s\": %s", weft_slot_name(session, i), weft_last_error());
   }

@@ -72,7 +72,7 @@ static weft_status_t set_input(weft_session_t *session, size_t index, const weft
   if (decides_shape) WEFT_TRY(reserve_host(session, slot, bytes));
   session->inputs[index].data = slot->host;
   weft_block_t *block;
-  weft_status_t status = weft_block_acquire(engine, &slot->blocks, bytes, &block);
+  weft_status_t status = weft_block_acquire(engine, &slot->blocks, bytes, false, &block);
   WEFT_REQUIRE(status == WEFT_OK, status, "input \"%s\": %s", weft_slot_name(session, WEFT_SLOT_INPUTS + index),
                weft_last_error());
   weft_block_release(slot->held);

@@ -50,6 +50,20 @@ static void check_alternation(weft_device_t device) {
   weft_graph_destroy(graph);
 }
 
+TEST(shapes, on_the_cpu_share_one_arena_that_grows) {
+  weft_graph_t *graph = layer(NULL);
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU));
+  static const int64_t batches[] = {2, 300, 2, 9000, 300};
+  for (size_t i = 0; i < WEFT_COUNT(batches); i++) check_batch(session, graph, batches[i]);
+  EXPECT_OK(weft_session_add_bucket(session, &(weft_tensor_t){F32(40000, 8), NULL}));
+  EXPECT_OK(weft_session_launch(session, NULL));
+  check_batch(session, graph, 300);
+  const weft_block_t *arena = session->slots[WEFT_SLOT_ARENA].blocks;
+  EXPECT(arena->references == 4 && !arena->larger);
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
+
 TEST(shapes, two_in_turn_build_twice) {
   check_alternation(WEFT_DEVICE_CPU);
 }

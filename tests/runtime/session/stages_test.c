@@ -68,6 +68,24 @@ EVERY_DEVICE_TEST(stages, counts_of_one_depth_share_a_cut_and_a_new_count_builds
   weft_session_destroy(session);
 }
 
+TEST(stages, one_that_takes_many_counts_keeps_only_its_latest_plans) {
+  for (int classes = 8; classes <= 9; classes++) {
+    weft_graph_t *graph = test_graph();
+    weft_value_t x = test_input(graph, F32(4));
+    for (int i = 0; i < classes; i++) test_output(graph, above(graph, x, test_number(graph, i)));
+    weft_session_t *session = open_session(graph, WEFT_DEVICE_CPU);
+    for (int request = 0; request < 7; request++) {
+      float value = (float)(request % 6) + 0.5F;
+      ASSERT_OK(INFER(session, FOUR("x0", -1, value, -1, -1)));
+      EXPECT_ELEMENTS(session, 0, value);
+    }
+    weft_engine_counters_t counters = WEFT_ENGINE_COUNTERS_INIT;
+    EXPECT_OK(weft_engine_counters(session->engine, &counters));
+    EXPECT_EQ(counters.evictions, classes == 8 ? 0 : 3);
+    weft_session_destroy(session);
+  }
+}
+
 EVERY_DEVICE_TEST(stages, a_state_decides_a_size_and_advances_once_a_launch) {
   weft_graph_t *graph = test_graph();
   weft_value_t x = test_input(graph, F32(4));
