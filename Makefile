@@ -10,13 +10,14 @@ export CMAKE_GENERATOR ?= Ninja
 
 PACKAGES := build-essential cmake ninja-build pkg-config libgtest-dev libprotobuf-c-dev protobuf-c-compiler \
             libjansson-dev libcbor-dev 'libmsgpack-c-dev|libmsgpack-dev' libssl-dev libdlpack-dev zlib1g graphviz \
-            libgomp1 python3-venv ca-certificates
+            libgomp1 python3-venv python3-dev ca-certificates
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINKING_PACKAGES := clang dpkg-dev file git
 LINT_PACKAGES := git clang-format clang-tidy shellcheck
 
 # A Python of the caller's own is used as it is.
 PYTHON_READY := $(if $(filter .deps/venv/%,$(PYTHON)),.deps/venv/ready)
+WITH_PYTHON = -DWEFT_PYTHON=ON -DPython_EXECUTABLE=$$($(PYTHON) -c 'import sys; print(sys.executable)')
 RESULTS := latency(-batch[0-9]+|-tokens[0-9]+)*\.json|(startup|training)\.json|[^/]*-(steps|nsys|ncu)\.txt
 SOURCES = git ls-files --cached --others --exclude-standard
 
@@ -31,7 +32,8 @@ check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 
 .PHONY: build demo test test-sanitized test-threads test-models bench bench-startup bench-serving bench-scale results \
         gpu-bundle lint lint-c lint-python format fuzz docs deps cuda-wheels packages lint-packages clean help \
-        test-linking package record-abi bench-training bench-recording bench-cpu bench-published bench-decoding test-no-cuda
+        test-linking package record-abi bench-training bench-recording bench-cpu bench-published bench-decoding test-no-cuda \
+        python wheel test-wheel bench-python
 
 build: deps ## Build the library, the command and the tests
 	$(call compile,$(BUILD))
@@ -60,8 +62,21 @@ test-threads: build ## Run the threaded tests under ThreadSanitizer, on the CPU 
 	cmake --build $(BUILD)/threads --parallel $(JOBS) --target weft_thread_tests
 	LD_PRELOAD=$(abspath $(wildcard $(BUILD)/tests/simulator/libweft_simulator.so)) $(BUILD)/threads/tests/weft_thread_tests
 
-test-models: build $(PYTHON_READY) ## Check real models from Hugging Face, and the benchmark
-	WEFT_COMMAND=$(BUILD)/weft $(PYTHON) -m pytest
+python: deps $(PYTHON_READY) ## Build the Python package, which PYTHONPATH=build/python then imports
+	$(call compile,$(BUILD),$(WITH_PYTHON))
+
+wheel: deps $(PYTHON_READY) ## Write a wheel that carries its small libraries to build/wheel
+	rm -rf $(BUILD)/wheel
+	$(if $(filter -DWEFT_CUDA=OFF,$(CMAKE_FLAGS)),WEFT_CPU_ONLY,WEFT_CUDA_INSTALLED)=1 $(PYTHON) -m pip wheel . --quiet --no-deps \
+	  --no-build-isolation --config-settings=build-dir=$(BUILD)/wheel-build --wheel-dir $(BUILD)/wheel/plain
+	PATH="$(abspath $(dir $(PYTHON))):$$PATH" $(PYTHON) -m auditwheel repair --wheel-dir $(BUILD)/wheel $(BUILD)/wheel/plain/*.whl
+	rm -r $(BUILD)/wheel/plain
+
+test-wheel: wheel ## Install that wheel outside the checkout, and use it
+	tests/linking/check-wheel $(PYTHON) $(BUILD)/wheel/*.whl
+
+test-models: python ## Check the Python package, real models from Hugging Face, and the benchmark
+	WEFT_COMMAND=$(BUILD)/weft PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -m pytest
 
 test-linking: build ## Run a model through each way of installing and linking, and check the released ABI
 	@scripts/install-packages $(LINKING_PACKAGES)
@@ -100,12 +115,15 @@ bench: build $(PYTHON_READY) ## Compare with PyTorch; options go in BENCH_FLAGS
 bench-cpu: build $(PYTHON_READY) ## Compare with ONNX Runtime and OpenVINO on the CPU; options go in BENCH_FLAGS
 	$(PYTHON) bench/cpu.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/cpu-models $(BENCH_FLAGS)
 
-bench-published: build $(PYTHON_READY) ## The same on quantised, speaking and detecting models, beside ONNX Runtime
-	PYTHONPATH=examples $(PYTHON) bench/cpu_published.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/cpu-models \
+bench-published: python ## The same on quantised, speaking and detecting models, beside ONNX Runtime
+	PYTHONPATH=examples:$(BUILD)/python $(PYTHON) bench/cpu_published.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/cpu-models \
 	  $(BENCH_FLAGS)
 
-bench-decoding: build $(PYTHON_READY) ## Compare tokens a second and memory with ONNX Runtime on the CPU; options go in BENCH_FLAGS
-	$(PYTHON) bench/decoding.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/decoders $(BENCH_FLAGS)
+bench-decoding: python ## Compare tokens a second and memory with ONNX Runtime on the CPU; options go in BENCH_FLAGS
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/decoding.py --library $(BUILD)/shared/libweft.so --models $(BUILD)/decoders $(BENCH_FLAGS)
+
+bench-python: python ## Time what the Python package adds to a small model's run
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/python_overhead.py
 
 bench-startup: build $(PYTHON_READY) ## Time the way to a first result: cold, warm and at a new length
 	$(PYTHON) bench/startup.py --program $(BUILD)/weft_startup $(BENCH_FLAGS)
@@ -128,13 +146,13 @@ bench-recording: build ## Compare the rate of recording with that of SHA-256 alo
 	@scripts/install-packages openssl
 	$(BUILD)/weft_recording $(BUILD)/recording.car
 
-gpu-bundle: deps $(ONNX_READY) ## Pack the GPU tests and the benchmark for another machine
-	$(call compile,$(BUILD)/portable,-DCMAKE_SKIP_RPATH=ON)
+gpu-bundle: deps $(ONNX_READY) $(PYTHON_READY) ## Pack the GPU tests and the benchmark for another machine
+	$(call compile,$(BUILD)/portable,-DCMAKE_SKIP_RPATH=ON $(WITH_PYTHON))
 	scripts/bundle/assemble $(BUILD)/portable $(BUILD)/gpu-bundle
 
 lint: lint-c lint-python ## Run every formatter check and linter
 
-lint-c: build lint-packages
+lint-c: python lint-packages
 	$(SOURCES) '*.[ch]' '*.[ch]pp' '*.cuh' | xargs clang-format --dry-run --Werror
 	python3 scripts/check_includes.py
 	$(SOURCES) '*.c' '*.cpp' ':!examples/torch_extension' | xargs -P $(JOBS) -n 4 clang-tidy -p $(BUILD) --quiet \

@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--weft", type=Path, default=os.getenv("WEFT_COMMAND", "build/weft"), help="the weft command")
     add("--device", choices=["cuda", "cpu"], default="cuda")
     add("--kernels", choices=["auto", "library"], default="auto", help="passed to weft")
+    add("--skip-library", action="store_true", help="do not also time weft with --kernels library")
     add("--compile", choices=COMPILE_MODES, default="default", help="the highest torch.compile mode to try")
     add("--compile-limit", type=positive, default=240, metavar="SECONDS", help="for each mode (default: 240)")
     add("--time-limit", type=positive, default=440, metavar="SECONDS", help="for the run (default: 440)")
@@ -102,7 +103,7 @@ def run_stages(workers: list[Worker], arguments: argparse.Namespace, deadline: f
         time_compiled(mode)
     if arguments.device == "cuda":
         in_turn([worker for worker in workers if worker.name in report.BRANCHED], deadline, "time_one_lane")
-    if arguments.kernels == "auto":
+    if arguments.kernels == "auto" and not arguments.skip_library:
         in_turn(workers, deadline, "time_library")
     for mode in modes[1:]:
         time_compiled(mode)

@@ -11,6 +11,10 @@ function(weft_require_cuda command variable file)
 endfunction()
 
 set(wheels ${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia)
+if(WEFT_CUDA_FROM_PIP)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia; print(nvidia.__path__[0], end='')"
+                  OUTPUT_VARIABLE wheels COMMAND_ERROR_IS_FATAL ANY)
+endif()
 weft_require_cuda(find_library WEFT_cudart libcudart.so.13 NO_DEFAULT_PATH
                   HINTS ${WEFT_CUDA_ROOT} ${wheels}/cu13 $ENV{CUDA_HOME} /usr/local/cuda)
 
@@ -26,7 +30,11 @@ weft_require_cuda(find_path WEFT_CUDNN_INCLUDE cudnn.h HINTS ${cuda_root} ${cudn
 weft_require_cuda(find_library WEFT_cudnn libcudnn.so.9 HINTS ${cuda_root} ${cudnn_wheel})
 
 cmake_path(GET WEFT_cudnn PARENT_PATH cudnn_libraries)
-weft_define_folders(capture/driver/loader.c WEFT_CUDA_FOLDERS ${cuda_libraries} ${cudnn_libraries})
+set(cuda_folders ${cuda_libraries} ${cudnn_libraries})
+if(SKBUILD) # From the package's lib/ or bin/ to NVIDIA's wheels beside it.
+  set(cuda_folders $ORIGIN/../../nvidia/cu13/lib $ORIGIN/../../nvidia/cudnn/lib)
+endif()
+weft_define_folders(capture/driver/loader.c WEFT_CUDA_FOLDERS ${cuda_folders})
 
 # Each function that imports.h lists becomes a macro for its pointer.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS capture/driver/imports.h)

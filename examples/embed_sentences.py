@@ -1,19 +1,17 @@
 #!/usr/bin/env python3
-"""Embeds sentences with all-MiniLM-L6-v2 through the weft command, and shows how alike they are.
+"""Embeds sentences with all-MiniLM-L6-v2, and shows how alike they are.
 
-Needs: pip install huggingface-hub numpy tokenizers
+Needs weft's package, and: pip install huggingface-hub tokenizers
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+
+import weft
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 
@@ -36,24 +34,18 @@ def pool(states: NDArray[np.float32], mask: NDArray[np.int64]) -> NDArray[np.flo
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
 
 
-def embed(weft: str, sentences: list[str]) -> NDArray[np.float32]:
+def embed(sentences: list[str]) -> NDArray[np.float32]:
+    session = weft.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
     inputs = tokenise(sentences)
-    with tempfile.TemporaryDirectory() as folder:
-        command = [weft, "run", hf_hub_download(REPOSITORY, "onnx/model.onnx"), "--output-dir", folder]
-        for name, array in inputs.items():
-            np.save(Path(folder, f"{name}.npy"), array)
-            command += ["--input", f"{name}={folder}/{name}.npy"]
-        if subprocess.run(command, check=False).returncode != 0:
-            sys.exit(1)  # weft has said why.
-        return pool(np.load(Path(folder, "output_0.npy")), inputs["attention_mask"])
+    (states,) = session.run(None, inputs)
+    return pool(states, inputs["attention_mask"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sentences", nargs="+", help="each is compared with the first")
-    parser.add_argument("--weft", default="build/weft", help="the weft command (default: %(default)s)")
     arguments = parser.parse_args()
-    embeddings = embed(arguments.weft, arguments.sentences)
+    embeddings = embed(arguments.sentences)
     for sentence, similarity in zip(arguments.sentences, embeddings @ embeddings[0], strict=True):
         print(f"{similarity:6.3f}  {sentence}")
 

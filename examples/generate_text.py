@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Answers a question with SmolLM2 through the program generate_tokens, which takes one graph launch a token.
+"""Answers a question with SmolLM2, at one graph launch a token. generate_tokens.c does the same from C.
 
 The first run exports the model with onnxruntime-genai's builder.
 
-Needs: pip install onnxruntime-genai onnx onnx-ir torch transformers
+Needs weft's package, and: pip install onnxruntime-genai onnx onnx-ir torch transformers
 """
 
 import argparse
@@ -15,6 +15,8 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
+
+import weft
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 END = "<|im_end|>"
@@ -52,14 +54,16 @@ def ask(tokenizer: Tokenizer, question: str) -> list[int]:
     return list(tokenizer.encode(f"<|im_start|>user\n{question}{END}\n<|im_start|>assistant\n").ids)
 
 
-def generate(command: list[str], model: Path, prompt: list[int], count: int) -> Iterator[int]:
+def generate(model: Path, prompt: list[int], count: int, end: int | None = None) -> Iterator[int]:
     """Up to `count` tokens that follow the prompt, each as soon as it is known."""
-    with subprocess.Popen(
-        [*command, str(model), str(count), *map(str, prompt)], stdout=subprocess.PIPE
-    ) as child:
-        yield from map(int, child.stdout or ())
-    if child.returncode != 0:
-        sys.exit(1)  # The program has said why.
+    session = weft.InferenceSession(weft.load(model).tie_kv_cache(len(prompt) + count))
+    tokens = prompt
+    for _ in range(count):
+        (logits,) = session.run(["logits"], {"input_ids": [tokens]})
+        tokens = [int(logits[0, -1].argmax())]
+        if tokens == [end]:
+            return
+        yield tokens[0]
 
 
 def main() -> None:
@@ -70,14 +74,13 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=200, help="the most to give (default: %(default)s)")
     parser.add_argument("--precision", choices=["fp32", "int4"], default="fp32", help="default: %(default)s")
     parser.add_argument("--models", type=Path, default="build/decoders", help="default: %(default)s")
-    parser.add_argument("--program", default="build/examples/generate_tokens", help="default: %(default)s")
     arguments = parser.parse_args()
     source = download()
     model = export(source, arguments.precision, arguments.models / f"smollm2_{arguments.precision}")
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
-    command = [arguments.program, "-e", str(tokenizer.token_to_id(END))]
+    prompt = ask(tokenizer, arguments.question)
     stream = DecodeStream(skip_special_tokens=True)  # One character may take several tokens.
-    for token in generate(command, model, ask(tokenizer, arguments.question), arguments.tokens):
+    for token in generate(model, prompt, arguments.tokens, tokenizer.token_to_id(END)):
         print(stream.step(tokenizer, token) or "", end="", flush=True)
     print()
 

@@ -1,5 +1,5 @@
 // Greedy text generation from a decoder's ONNX file, at one graph launch a token. The key-value cache stays in the
-// session, so each request is just the new tokens. generate_text.py turns text into token ids and back.
+// session, so each request is just the new tokens. generate_text.py does the same in Python, from text.
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

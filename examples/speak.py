@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Speaks English text with a Piper voice through the weft command, and writes a WAV file.
+"""Speaks English text with a Piper voice, and writes a WAV file.
 
-Needs: pip install huggingface-hub numpy, and the espeak-ng command unless --phonemes is given.
+Needs weft's package, pip install huggingface-hub, and the espeak-ng command unless --phonemes is given.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import wave
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,8 @@ from typing import Any
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
+
+import weft
 
 REPOSITORY = "rhasspy/piper-voices"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -49,15 +50,9 @@ def request_for(phonemes: str, settings: dict[str, Any]) -> dict[str, NDArray[An
     return {"input": ids, "input_lengths": np.array([ids.size]), "scales": np.array(scales, np.float32)}
 
 
-def synthesise(weft: str, request: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [weft, "run", hf_hub_download(REPOSITORY, VOICE), "--output-dir", folder]
-        for name, array in request.items():
-            np.save(Path(folder, f"{name}.npy"), array)
-            command += ["--input", f"{name}={folder}/{name}.npy"]
-        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:
-            sys.exit(1)  # weft has said why.
-        return np.asarray(np.load(Path(folder, "output_0.npy")).ravel(), np.float32)
+def synthesise(request: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
+    (samples,) = weft.InferenceSession(hf_hub_download(REPOSITORY, VOICE)).run(None, request)
+    return samples.ravel()
 
 
 def write_wav(path: Path, samples: NDArray[np.float32], rate: int) -> None:
@@ -71,13 +66,12 @@ def main() -> None:
     parser.add_argument("text")
     parser.add_argument("output", type=Path, help="the WAV file to write")
     parser.add_argument("--phonemes", action="store_true", help="the text is IPA already")
-    parser.add_argument("--weft", default="build/weft", help="the weft command (default: %(default)s)")
     arguments = parser.parse_args()
     settings = load_settings()
     phonemes = (
         arguments.text if arguments.phonemes else phonemise(arguments.text, settings["espeak"]["voice"])
     )
-    samples = synthesise(arguments.weft, request_for(phonemes, settings))
+    samples = synthesise(request_for(phonemes, settings))
     rate = settings["audio"]["sample_rate"]
     write_wav(arguments.output, samples, rate)
     print(f"wrote {len(samples) / rate:.1f} s to {arguments.output}")

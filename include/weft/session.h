@@ -29,7 +29,7 @@ WEFT_API size_t weft_collect(void);
 
 typedef struct weft_input {
   const char *name;
-  weft_tensor_t tensor; /**< In host memory. */
+  weft_tensor_t tensor; /**< For weft_session_infer(), in host memory. */
 } weft_input_t;
 
 /**
@@ -38,6 +38,30 @@ typedef struct weft_input {
  * outputs, so no request is ever answered from an earlier one's data.
  */
 WEFT_API weft_status_t weft_session_infer(weft_session_t *session, const weft_input_t *inputs, size_t count);
+
+/** A whole request that is answered in place. */
+typedef struct weft_request {
+  uint32_t struct_size;       /**< Set by WEFT_REQUEST_INIT. */
+  const weft_input_t *inputs; /**< In any memory that weft_session_bind_input() takes. */
+  size_t input_count;
+  weft_stream_t stream; /**< As for weft_session_launch(). */
+  /**
+   * Optional. Called for each output once its type is known, to say where it goes: weft_type_bytes() of any memory that
+   * weft_session_bind_output() takes, or NULL for the session's own. A failure ends the request.
+   */
+  weft_status_t (*place_output)(void *user, size_t index, const weft_type_t *type, void **out_data);
+  void *user;
+  uint64_t
+      only_prepares; /**< Not 0: nothing is launched, so that the caller can time, profile or record the request. */
+} weft_request_t;
+
+#define WEFT_REQUEST_INIT WEFT_OPTIONS_INIT(weft_request_t)
+
+/**
+ * Checks a request as weft_session_infer() does, binds its inputs, prepares, binds its outputs and launches. Follow it
+ * with weft_session_wait(), until which the memory must last. It replaces all earlier bindings, and its own stay.
+ */
+WEFT_API weft_status_t weft_session_submit(weft_session_t *session, const weft_request_t *request);
 
 /**
  * Copies a host tensor to the device, where it stays the input's value until it is set again; so to answer requests,

@@ -230,6 +230,9 @@ class Session : public Handle<weft_session_t, weft_session_destroy> {
     check(weft_session_infer(get(), inputs.data(), inputs.size()));
   }
 
+  /** Starts a request in place. Follow it with wait(). */
+  void submit(const weft_request_t &request) { check(weft_session_submit(get(), &request)); }
+
   void set_input(const char *name, const weft_tensor_t &tensor) { check(weft_session_set_input(get(), name, &tensor)); }
   void bind_input(const char *name, const weft_tensor_t &tensor) {
     check(weft_session_bind_input(get(), name, &tensor));

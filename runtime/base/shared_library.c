@@ -15,7 +15,9 @@ weft_status_t weft_shared_file_open(const char *file, const char *const *folders
   if ((*out_handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD))) return WEFT_OK;
   char path[PATH_MAX];
   for (; *folders; folders++) {
-    if (snprintf(path, sizeof path, "%s/%s", *folders, file) < (int)sizeof path && access(path, F_OK) == 0) break;
+    if (snprintf(path, sizeof path, "%s/%s", *folders, file) >= (int)sizeof path) continue;
+    if (*path == '$' && (*out_handle = dlopen(path, RTLD_LAZY))) return WEFT_OK;
+    if (access(path, F_OK) == 0) break;
   }
   *out_handle = dlopen(*folders ? path : file, RTLD_LAZY);
   WEFT_REQUIRE(*out_handle, WEFT_ERROR_NO_DEVICE, "%s is needed: %s (%s)", file, remedy, dlerror());

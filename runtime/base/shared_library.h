@@ -20,7 +20,7 @@ typedef struct weft_shared_library {
 } weft_shared_library_t;
 
 // Takes the copy that the process already has, or else one in `folders`, which ends with NULL, or else the one that the
-// dynamic loader finds. Fails with WEFT_ERROR_NO_DEVICE.
+// dynamic loader finds. A folder may start with $ORIGIN, as in an RPATH. Fails with WEFT_ERROR_NO_DEVICE.
 weft_status_t weft_shared_file_open(const char *file, const char *const *folders, const char *remedy,
                                     void **out_handle);
 

@@ -98,8 +98,8 @@ weft_status_t weft_session_lend_input(weft_session_t *part, size_t index, const 
   return host && weft_type_bytes(type) ? take_elements(part, index, host) : WEFT_OK;
 }
 
-static weft_status_t find_input(const weft_session_t *session, const char *name, const weft_tensor_t *tensor,
-                                size_t *out_index) {
+weft_status_t weft_session_find_input(const weft_session_t *session, const char *name, const weft_tensor_t *tensor,
+                                      size_t *out_index) {
   WEFT_REQUIRE_SESSION(session);
   const weft_graph_t *graph = session->stage->graph;
   const weft_port_t *port = name ? weft_table_get_string(&session->engine->ports_by_name, name) : NULL;
@@ -111,43 +111,13 @@ static weft_status_t find_input(const weft_session_t *session, const char *name,
 
 weft_status_t weft_session_set_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
   size_t index = 0;
-  WEFT_TRY(find_input(session, name, tensor, &index));
+  WEFT_TRY(weft_session_find_input(session, name, tensor, &index));
   return set_input(session, index, tensor);
-}
-
-static weft_status_t check_request(weft_session_t *session, const weft_input_t *inputs, size_t count) {
-  const weft_graph_t *graph = session->stage->graph;
-  weft_slot_t *slots = session->slots + WEFT_SLOT_INPUTS;
-  for (size_t i = 0; i < graph->inputs.count; i++) slots[i].offered = NULL;
-  for (size_t i = 0, index = 0; i < count; i++) {
-    WEFT_TRY(find_input(session, inputs[i].name, &inputs[i].tensor, &index));
-    WEFT_REQUIRE(!slots[index].offered, WEFT_ERROR_ARGUMENT, "the request gives input \"%s\" twice", inputs[i].name);
-    slots[index].offered = &inputs[i].tensor;
-  }
-  if (count == graph->inputs.count) return WEFT_OK;
-  weft_set_error("the request lacks");
-  for (size_t i = 0, listed = 0; i < graph->inputs.count && listed < 256; i++) {
-    const weft_port_t *port = &graph->inputs.items[i];
-    if (!slots[i].offered)
-      weft_set_error("%s%s \"%s\" %s", weft_last_error(), listed++ ? "," : "", port->name,
-                     WEFT_SHOW(graph, &port->value->type));
-  }
-  return WEFT_ERROR_ARGUMENT;
-}
-
-weft_status_t weft_session_infer(weft_session_t *session, const weft_input_t *inputs, size_t count) {
-  WEFT_REQUIRE_SESSION(session);
-  session->has_results = false;
-  WEFT_REQUIRE(inputs || !count, WEFT_ERROR_ARGUMENT, "the inputs are NULL");
-  WEFT_TRY(check_request(session, inputs, count));
-  const weft_slot_t *slots = session->slots + WEFT_SLOT_INPUTS;
-  for (size_t i = 0; i < count && slots[i].offered; i++) WEFT_TRY(set_input(session, i, slots[i].offered));
-  return weft_session_run(session);
 }
 
 weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
   size_t index = 0;
-  WEFT_TRY(find_input(session, name, tensor, &index));
+  WEFT_TRY(weft_session_find_input(session, name, tensor, &index));
   const weft_engine_t *engine = session->engine;
   weft_bound_t bound = {.data = tensor->data, .bytes = weft_type_bytes(&tensor->type)};
   if (!bound.bytes) bound.data = NULL;

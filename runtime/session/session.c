@@ -156,7 +156,13 @@ weft_status_t weft_session_require_prepared(const weft_session_t *session) {
   return WEFT_OK;
 }
 
-static weft_status_t launch(weft_session_t *session, weft_stream_t stream) {
+weft_status_t weft_session_is_capturing(weft_session_t *session, weft_stream_t stream, bool *out_is_capturing) {
+  const weft_backend_t *backend = session->engine->backend;
+  *out_is_capturing = false;
+  return stream && backend->is_capturing ? backend->is_capturing(session->queue, stream, out_is_capturing) : WEFT_OK;
+}
+
+weft_status_t weft_session_start(weft_session_t *session, weft_stream_t stream) {
   session->stream = stream;
   weft_status_t status = weft_session_begin_launch(session);
   session->stream = NULL;
@@ -167,17 +173,16 @@ static weft_status_t launch(weft_session_t *session, weft_stream_t stream) {
 
 weft_status_t weft_session_launch(weft_session_t *session, weft_stream_t stream) {
   WEFT_TRY(weft_session_require_prepared(session));
-  const weft_backend_t *backend = session->engine->backend;
-  bool is_capturing = false;
-  if (stream && backend->is_capturing) WEFT_TRY(backend->is_capturing(session->queue, stream, &is_capturing));
+  bool is_capturing;
+  WEFT_TRY(weft_session_is_capturing(session, stream, &is_capturing));
   if (is_capturing) return weft_session_join(session, stream);
   weft_session_doubt_bound_inputs(session);
-  return launch(session, stream);
+  return weft_session_start(session, stream);
 }
 
 weft_status_t weft_session_run(weft_session_t *session) {
   WEFT_TRY(weft_session_prepare(session));
-  WEFT_TRY(launch(session, NULL));
+  WEFT_TRY(weft_session_start(session, NULL));
   return weft_session_wait(session);
 }
 

@@ -19,10 +19,10 @@ typedef struct weft_slot {
   weft_block_t *blocks;
   weft_block_t *held;  // Has the value of an input that was set.
   weft_bound_t bound;
-  const weft_tensor_t *offered;  // By the request that is being checked.
-  uint64_t scalar;               // An input of rank 0, for kernels that take it by value.
-  void *host;                    // An input that decides a shape, or the output that was last read.
-  void *bounce_buffer;           // Pinned memory, through which the device reaches pageable memory.
+  bool is_offered;      // By the request that is being checked.
+  uint64_t scalar;      // An input of rank 0, for kernels that take it by value.
+  void *host;           // An input that decides a shape, or the output that was last read.
+  void *bounce_buffer;  // Pinned memory, through which the device reaches pageable memory.
   size_t host_bytes, bounce_bytes;
 
   const void *result;  // Where the last launch leaves an output,
@@ -199,3 +199,15 @@ weft_status_t weft_session_explain_alarm(weft_session_t *session);
 
 // Launches into a stream that is being captured.
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream);
+
+// Finds an input by name, and checks that the tensor suits it.
+weft_status_t weft_session_find_input(const weft_session_t *session, const char *name, const weft_tensor_t *tensor,
+                                      size_t *out_index);
+
+// All of a prepare but pointing the plan at the memory that is bound, which a launch does if it must.
+weft_status_t weft_session_find_plan(weft_session_t *session);
+
+weft_status_t weft_session_is_capturing(weft_session_t *session, weft_stream_t stream, bool *out_is_capturing);
+
+// Launches a prepared session on a stream that is not being captured. Earlier stages that are fresh do not run again.
+weft_status_t weft_session_start(weft_session_t *session, weft_stream_t stream);

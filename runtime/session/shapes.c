@@ -135,15 +135,19 @@ weft_status_t weft_session_switch_shape(weft_session_t *session) {
   return program ? weft_session_drive(session, program) : WEFT_OK;
 }
 
-weft_status_t weft_session_prepare(weft_session_t *session) {
-  WEFT_REQUIRE_SESSION(session);
+weft_status_t weft_session_find_plan(weft_session_t *session) {
   weft_session_doubt_bound_inputs(session);
   if (session->program && !session->is_fresh) session->is_prepared = false;
   session->has_missed = false;
   weft_status_t status = weft_session_switch_shape(session);
   session->counters.misses += session->has_missed;
   session->counters.hits += !session->has_missed && status == WEFT_OK;
-  WEFT_TRY(status);
+  return status;
+}
+
+weft_status_t weft_session_prepare(weft_session_t *session) {
+  WEFT_REQUIRE_SESSION(session);
+  WEFT_TRY(weft_session_find_plan(session));
   if (session->program) WEFT_TRY(weft_session_forward_outputs(session));
   weft_session_t *front = weft_session_front(session);
   // Outputs may still be bound for another shape. Unless they are bound again, the launch will say so.

@@ -1,4 +1,4 @@
-"""Runs weft doctor, the GPU tests and the PyTorch extension, then compute-sanitizer, within eight minutes."""
+"""Runs weft doctor, the GPU tests, the PyTorch extension and the Python package, then compute-sanitizer."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +26,7 @@ SAMPLE = WORKERS
 BATCHES = 4 * WORKERS
 
 SANITIZERS = ["memcheck", "racecheck"]
-PARTS = ["doctor", "tests", "torch", *SANITIZERS]
+PARTS = ["doctor", "tests", "torch", "python", *SANITIZERS]
 
 STOPPED = 124  # The status of timeout(1).
 # A run that is stopped has no status to tell what it had found.
@@ -150,6 +151,25 @@ def check_torch(logs: Path) -> tuple[bool, str]:
     return outcome.verdict == "passed", outcome.verdict
 
 
+def check_python(logs: Path) -> tuple[bool, str]:
+    """The Python package's tests, which take the GPU where there is one."""
+    environment = ["env", f"PYTHONPATH={BUNDLE / 'python'}", "WEFT_CACHE_DIR=off"]
+    command = [
+        *environment,
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-c",
+        os.devnull,
+        "-p",
+        "no:cacheprovider",
+        "python",
+    ]
+    (outcome,) = run_all([Job("python", command, TEST_SECONDS)], logs)
+    return outcome.verdict == "passed", outcome.text.strip().rsplit("\n", 1)[-1]
+
+
 def check_doctor(logs: Path) -> tuple[bool, str]:
     """It shares the GPU with the tests, so it gets more than its usual minute."""
     report = logs.resolve() / "doctor.json"
@@ -169,7 +189,12 @@ def check(pattern: str, parts: list[str], logs: Path) -> bool:
     if not (names := list_tests(pattern)):
         sys.exit(f"Found no test that matches {pattern}")
     logs.mkdir(parents=True, exist_ok=True)
-    together = {"doctor": check_doctor, "tests": partial(check_tests, names), "torch": check_torch}
+    together: dict[str, Callable[[Path], tuple[bool, str]]] = {
+        "doctor": check_doctor,
+        "tests": partial(check_tests, names),
+        "torch": check_torch,
+        "python": check_python,
+    }
     with ThreadPoolExecutor(len(together)) as pool:
         running = {part: pool.submit(job, logs) for part, job in together.items() if part in parts}
     results = {part: future.result() for part, future in running.items()}

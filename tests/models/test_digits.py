@@ -3,5 +3,5 @@
 from train_digits import held_out_accuracy
 
 
-def test_the_example_reads_95_percent_of_held_out_digits(program, tmp_path):
-    assert held_out_accuracy(program, tmp_path) >= 0.95
+def test_the_example_reads_95_percent_of_held_out_digits():
+    assert held_out_accuracy() >= 0.95

@@ -37,9 +37,9 @@ def expected_tokens(trial):
     return decoding.decode(decoding.open_onnxruntime(trial), trial.prompt, trial.tokens)[0]
 
 
-def test_float32_gives_the_same_tokens(program, example, source, tmp_path):
+def test_float32_gives_the_same_tokens(program, source, tmp_path):
     trial = smollm2(program, source, "fp32", tmp_path)
-    tokens = list(generate_text.generate([example, "-c"], trial.model, trial.prompt, trial.tokens))
+    tokens = list(generate_text.generate(trial.model, trial.prompt, trial.tokens))
     assert tokens == expected_tokens(trial)
     assert "Champ de Mars" in Tokenizer.from_file(str(source / "tokenizer.json")).decode(tokens)
     shutil.rmtree(tmp_path)

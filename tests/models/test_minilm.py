@@ -53,6 +53,6 @@ def test_the_file_from_onnx_runtimes_optimiser_matches(weft_at, tmp_path, model,
 
 
 def test_the_example_finds_the_paraphrase(program, inputs, expected):
-    embeddings = embed_sentences.embed(str(program), SENTENCES)
+    embeddings = embed_sentences.embed(SENTENCES)
     assert relative_error(embeddings, embed_sentences.pool(expected, inputs["attention_mask"])) < 1e-4
     assert np.argmax(embeddings[1:] @ embeddings[0]) == 0

@@ -25,10 +25,10 @@ def test_piper_matches(weft_at, length):
     assert relative_error(weft_at("model").run(model, request), expected) < 1e-3
 
 
-def test_the_example_writes_speech(program, tmp_path):
+def test_the_example_writes_speech(tmp_path):
     path = tmp_path / "speech.wav"
     subprocess.run(
-        [sys.executable, speak.__file__, "--phonemes", published.PHONEMES, path, "--weft", program],
+        [sys.executable, speak.__file__, "--phonemes", published.PHONEMES, path],
         check=True,
     )
     with wave.open(str(path)) as sound:

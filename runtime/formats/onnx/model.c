@@ -68,7 +68,7 @@ static weft_status_t import_outputs(const weft_onnx_scope_t *scope, weft_graph_t
   return weft_graph_declare_outputs(graph, scope->outputs.items, values, scope->outputs.count);
 }
 
-// Declarations are often wrong, so they stay text, and their symbols go to a graph of their own.
+// Declarations are often wrong, so they decide nothing, and their symbols go to a graph of their own.
 static weft_status_t note_declarations(const weft_onnx_graph_t *message, weft_graph_t *graph) {
   weft_graph_t *symbols;
   WEFT_TRY(weft_graph_create(graph->pool.context, &symbols));
@@ -76,10 +76,30 @@ static weft_status_t note_declarations(const weft_onnx_graph_t *message, weft_gr
     weft_type_t type;
     if (read_type(symbols, message->output[i], &type) != WEFT_OK) continue;
     graph->outputs.items[i].declaration = weft_pool_string(&graph->pool, WEFT_SHOW(symbols, &type));
+    weft_port_type_t claim = weft_port_type_of(symbols, type);
+    for (int32_t axis = 0; axis < type.rank; axis++) {
+      if (claim.symbols[axis]) claim.symbols[axis] = weft_pool_string(&graph->pool, claim.symbols[axis]);
+    }
+    graph->outputs.items[i].claim = weft_pool_copy(&graph->pool, &claim, 1, sizeof claim);
   }
   weft_status_t status = weft_graph_report(symbols);
   weft_graph_destroy(symbols);
   return status == WEFT_OK ? weft_graph_report(graph) : status;
+}
+
+static void describe_model(const weft_onnx_model_t *model, weft_graph_t *graph) {
+  weft_pool_t *pool = &graph->pool;
+  weft_model_info_t info = {.producer = weft_pool_string(pool, model->producer_name),
+                            .domain = weft_pool_string(pool, model->domain),
+                            .description = weft_pool_string(pool, model->doc_string),
+                            .graph_name = weft_pool_string(pool, model->graph->name),
+                            .graph_description = weft_pool_string(pool, model->graph->doc_string),
+                            .version = model->model_version};
+  graph->model_info = weft_pool_copy(pool, &info, 1, sizeof info);
+  for (size_t i = 0; i < model->n_metadata_props; i++) {
+    const WeftOnnx__Entry *entry = model->metadata_props[i];
+    if (*entry->key && strcmp(entry->key, WEFT_REFUSAL) != 0) weft_graph_set_metadata(graph, entry->key, entry->value);
+  }
 }
 
 static weft_status_t import_model(weft_onnx_reader_t *reader, weft_graph_t *graph) {
@@ -95,10 +115,7 @@ static weft_status_t import_model(weft_onnx_reader_t *reader, weft_graph_t *grap
   }
   WEFT_REQUIRE(source->options.keep_count || model->graph->n_output, WEFT_ERROR_FORMAT, "the model has no outputs");
   reader->producer = model->producer_name;
-  for (size_t i = 0; i < model->n_metadata_props; i++) {
-    const WeftOnnx__Entry *entry = model->metadata_props[i];
-    if (*entry->key && strcmp(entry->key, WEFT_REFUSAL) != 0) weft_graph_set_metadata(graph, entry->key, entry->value);
-  }
+  describe_model(model, graph);
   weft_onnx_library_t library;
   WEFT_TRY(weft_onnx_library_start(reader, model, &library));
   library.refusals = &(weft_onnx_refusals_t){.by_subject.pool = &reader->pool};

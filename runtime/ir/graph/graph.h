@@ -8,6 +8,7 @@
 #include "runtime/ir/tensor/strides.h"
 #include "weft/buffers.h"
 #include "weft/hints.h"
+#include "weft/model_info.h"
 
 typedef struct weft_op_def weft_op_def_t;
 typedef struct weft_ir_node weft_ir_node_t;
@@ -96,8 +97,12 @@ struct weft_ir_node {
 typedef struct weft_port {
   const char *name;
   weft_ir_value_t *value;
-  const char *declaration;  // The type that a model file claims for an output. Only shown.
+  const char *declaration;        // The type that a model file claims for an output. Only shown.
+  const weft_port_type_t *claim;  // The same in parts, from an ONNX file.
 } weft_port_t;
+
+// The names belong to the graph.
+weft_port_type_t weft_port_type_of(const weft_graph_t *graph, weft_type_t type);
 
 // What a region holds at any depth, found once when it is sealed. All zero in any other graph.
 typedef struct weft_contents {
@@ -119,7 +124,8 @@ struct weft_graph {
   WEFT_LIST(weft_ir_value_t *) states;
   WEFT_LIST(const char *) symbols, errors, metadata_keys;
   weft_table_t input_names, output_names, state_names, symbol_names, metadata;
-  weft_table_t event_records;  // The last node to record each name.
+  weft_table_t event_records;           // The last node to record each name.
+  const weft_model_info_t *model_info;  // NULL unless it was loaded from ONNX.
   weft_tuning_list_t tuning;
   weft_contents_t contents;
   size_t unrolled_nodes;  // Made so far while binding it and its regions.

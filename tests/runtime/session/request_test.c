@@ -60,3 +60,42 @@ EVERY_DEVICE_TEST(request, whose_data_decides_a_length_shares_the_plan_of_that_l
   weft_session_destroy(session);
   weft_graph_destroy(graph);
 }
+
+typedef struct room {
+  float elements[4];
+  int64_t count;  // That the request asked room for.
+} room_t;
+
+static weft_status_t place(void *opaque, size_t index, const weft_type_t *type, void **out_data) {
+  room_t *room = opaque;
+  room->count = weft_type_count(type);
+  *out_data = room->elements;
+  return index == 0 && room->count < 4 ? WEFT_OK : weft_report_failure(WEFT_ERROR_MEMORY, "there is no room");
+}
+
+static weft_status_t submit(weft_session_t *session, float *x, room_t *room, bool only_prepares) {
+  weft_input_t input = {"x0", {F32(4), x}};
+  weft_request_t request = {sizeof request, &input, x != NULL, NULL, room ? place : NULL, room, only_prepares};
+  WEFT_TRY(weft_session_submit(session, &request));
+  return weft_session_wait(session);
+}
+
+EVERY_DEVICE_TEST(request, that_is_submitted_places_each_output_once_its_size_is_known) {
+  weft_graph_t *graph = trimming();
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = device));
+  room_t room = {0};
+  EXPECT_OK(submit(session, (float[]){1, 2, 0, 0}, &room, true));
+  EXPECT(room.count == 2 && room.elements[0] == 0);
+  EXPECT_OK(submit(session, (float[]){3, 2, 1, 0}, &room, false));
+  EXPECT(room.count == 3 && room.elements[3] == 0);
+  EXPECT_NEAR(room.elements[2], tanhf(1), TEST_F32_ERROR);
+  EXPECT_FAILS(submit(session, (float[]){1, 1, 1, 1}, &room, false), WEFT_ERROR_MEMORY, "no room");
+  EXPECT_FAILS(submit(session, NULL, &room, false), WEFT_ERROR_ARGUMENT, "lacks \"x0\"");
+  EXPECT(weft_session_output(session, 0, &(weft_tensor_t){0}) != WEFT_OK);
+  EXPECT_OK(submit(session, (float[]){0.5F, 0, 0, 0}, NULL, false));
+  EXPECT_NEAR(test_output_element(session, 0, 0), tanhf(0.5F), TEST_F32_ERROR);
+  EXPECT_NEAR(room.elements[0], tanhf(3), TEST_F32_ERROR);
+  EXPECT_FAILS(weft_session_submit(session, NULL), WEFT_ERROR_ARGUMENT, "the request is NULL");
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
