@@ -88,6 +88,24 @@ typedef struct weft_finding {
   char text[1024]; /**< One line that says all this. */
 } weft_finding_t;
 
+/**
+ * Measures a tensor against its reference, as the output of a recorded run is measured.
+ *
+ * @param subject      What the finding's text calls the tensor.
+ * @param out_finding  Gets the difference, and a text with the element that is furthest off.
+ */
+WEFT_API weft_status_t weft_tensor_compare(const weft_tensor_t *tensor, const weft_tensor_t *reference,
+                                           const char *subject, weft_finding_t *out_finding);
+
+/**
+ * The error that rounding explains in a float result of a whole graph that runs at `precision`. The float type with the
+ * fewest digits decides: among `dtype`, its nodes' results, and what the precision and the nodes' own make of float32.
+ *
+ * @param graph  May be NULL, to judge by `dtype` alone.
+ * @param dtype  One that is no float adds nothing.
+ */
+WEFT_API double weft_graph_tolerance(const weft_graph_t *graph, weft_precision_t precision, weft_dtype_t dtype);
+
 typedef struct weft_verify_options {
   uint32_t struct_size; /**< Set by WEFT_VERIFY_OPTIONS_INIT. */
   weft_device_t device;

@@ -58,11 +58,30 @@ WEFT_API weft_status_t weft_engine_save(weft_engine_t *engine, const char *path)
  */
 WEFT_API weft_status_t weft_tensor_load(const char *path, weft_tensor_t *out_tensor);
 
-/** Frees what weft_tensor_load() gave. Accepts a zeroed tensor. */
+/**
+ * As weft_tensor_load(), with the name that a TensorProto holds.
+ *
+ * @param out_name  Empty if the tensor has none. Free with weft_string_free(). NULL on failure.
+ */
+WEFT_API weft_status_t weft_tensor_load_named(const char *path, weft_tensor_t *out_tensor, char **out_name);
+
+/** As weft_tensor_load(), from bytes that may be freed once this returns. */
+WEFT_API weft_status_t weft_tensor_load_memory(const void *data, size_t bytes, weft_tensor_t *out_tensor);
+
+/** Frees a tensor that one of the three above gave. Accepts a zeroed tensor. */
 WEFT_API void weft_tensor_free(weft_tensor_t *tensor);
 
 /** Writes a .npy file, whole or not at all. NumPy has no bf16, so that is written as float32. */
 WEFT_API weft_status_t weft_tensor_save(const char *path, const weft_tensor_t *tensor);
+
+/**
+ * Gives the bytes that weft_tensor_save() would write.
+ *
+ * @param out_data   Gets them all. With NULL, they are only counted.
+ * @param out_bytes  How many there are. If `out_data` has not that `capacity`, the call fails.
+ */
+WEFT_API weft_status_t weft_tensor_save_memory(const weft_tensor_t *tensor, size_t capacity, void *out_data,
+                                               size_t *out_bytes);
 
 /**
  * Writes any file as weft writes its own: whole or not at all, with the mode of the file that it replaces, and through

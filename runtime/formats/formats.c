@@ -88,16 +88,44 @@ weft_status_t weft_graph_save(const weft_graph_t *graph, const char *path) {
   return weft_file_write(path, graph, &graph->tuning, WEFT_FILE_CHUNK_BYTES);
 }
 
-weft_status_t weft_tensor_load(const char *path, weft_tensor_t *out_tensor) {
+static weft_status_t read_tensor(const weft_source_t *source, weft_text_t *name, weft_tensor_t *out_tensor) {
+  return weft_npy_matches(source->bytes) ? weft_npy_read(source->bytes, out_tensor)
+                                         : weft_onnx_read_tensor(source, name, out_tensor);
+}
+
+static weft_status_t load_tensor(const char *path, weft_text_t *name, weft_tensor_t *out_tensor) {
   WEFT_REQUIRE(out_tensor, WEFT_ERROR_ARGUMENT, "out_tensor is NULL");
   *out_tensor = (weft_tensor_t){0};
   WEFT_REQUIRE(path, WEFT_ERROR_ARGUMENT, "path is NULL");
   weft_source_t source = {.path = path};
   WEFT_TRY(open_source(&source));
-  weft_status_t status = weft_npy_matches(source.bytes) ? weft_npy_read(source.bytes, out_tensor)
-                                                        : weft_onnx_read_tensor(&source, out_tensor);
+  weft_status_t status = read_tensor(&source, name, out_tensor);
   weft_blob_release(source.file->blob);
   return blame_file(status, path);
+}
+
+weft_status_t weft_tensor_load(const char *path, weft_tensor_t *out_tensor) {
+  return load_tensor(path, NULL, out_tensor);
+}
+
+weft_status_t weft_tensor_load_named(const char *path, weft_tensor_t *out_tensor, char **out_name) {
+  if (out_tensor) *out_tensor = (weft_tensor_t){0};
+  WEFT_REQUIRE(out_name, WEFT_ERROR_ARGUMENT, "out_name is NULL");
+  *out_name = NULL;
+  weft_pool_t pool = {0};
+  weft_text_t name = {.pool = &pool};
+  weft_status_t status = load_tensor(path, &name, out_tensor);
+  if (status == WEFT_OK) status = weft_text_hand_over(&name, out_name);
+  if (status != WEFT_OK) weft_tensor_free(out_tensor);
+  weft_pool_clear(&pool);
+  return status;
+}
+
+weft_status_t weft_tensor_load_memory(const void *data, size_t bytes, weft_tensor_t *out_tensor) {
+  WEFT_REQUIRE(out_tensor, WEFT_ERROR_ARGUMENT, "out_tensor is NULL");
+  *out_tensor = (weft_tensor_t){0};
+  WEFT_REQUIRE(data, WEFT_ERROR_ARGUMENT, "data is NULL");
+  return read_tensor(&(weft_source_t){.bytes = {data, bytes}}, NULL, out_tensor);
 }
 
 void weft_tensor_free(weft_tensor_t *tensor) {
@@ -106,13 +134,29 @@ void weft_tensor_free(weft_tensor_t *tensor) {
   *tensor = (weft_tensor_t){0};
 }
 
-weft_status_t weft_tensor_save(const char *path, const weft_tensor_t *tensor) {
-  WEFT_REQUIRE(path && tensor, WEFT_ERROR_ARGUMENT, "path or tensor is NULL");
+static weft_status_t check_writable(const weft_tensor_t *tensor, const char *place) {
   int64_t count = weft_type_count(&tensor->type);
   WEFT_REQUIRE(count >= 0 && weft_dtype_size(tensor->type.dtype), WEFT_ERROR_ARGUMENT,
-               "cannot write %s: the tensor's type is not fully known", path);
-  WEFT_REQUIRE(tensor->data || !count, WEFT_ERROR_ARGUMENT, "cannot write %s: the tensor has no data", path);
+               "cannot write %s: the tensor's type is not fully known", place);
+  WEFT_REQUIRE(tensor->data || !count, WEFT_ERROR_ARGUMENT, "cannot write %s: the tensor has no data", place);
+  return WEFT_OK;
+}
+
+weft_status_t weft_tensor_save(const char *path, const weft_tensor_t *tensor) {
+  WEFT_REQUIRE(path && tensor, WEFT_ERROR_ARGUMENT, "path or tensor is NULL");
+  WEFT_TRY(check_writable(tensor, path));
   return weft_npy_write(path, tensor);
+}
+
+weft_status_t weft_tensor_save_memory(const weft_tensor_t *tensor, size_t capacity, void *out_data, size_t *out_bytes) {
+  WEFT_REQUIRE(tensor && out_bytes, WEFT_ERROR_ARGUMENT, "tensor or out_bytes is NULL");
+  WEFT_TRY(check_writable(tensor, "to memory"));
+  *out_bytes = weft_npy_encode(tensor, NULL);
+  if (!out_data) return WEFT_OK;
+  WEFT_REQUIRE(capacity >= *out_bytes, WEFT_ERROR_ARGUMENT, "the tensor takes %zu bytes, and there is room for %zu",
+               *out_bytes, capacity);
+  weft_npy_encode(tensor, out_data);
+  return WEFT_OK;
 }
 
 weft_status_t weft_bytes_save(const char *path, const void *data, size_t bytes) {

@@ -58,6 +58,8 @@ static weft_status_t parse_dtype(weft_bytes_t *text, layout_t *layout) {
   WEFT_REQUIRE(!take(text, "["), WEFT_ERROR_UNSUPPORTED, "the array holds records, and numbers are needed");
   weft_bytes_t name;
   if (!take_string(text, &name)) return damaged_header();
+  WEFT_REQUIRE(!spells(name, "|O"), WEFT_ERROR_UNSUPPORTED,
+               "the array holds Python objects ('|O'), as a ragged list does, and numbers are needed");
   weft_bytes_t code = name;
   layout->big_endian = take(&code, ">");
   if (code.size && strchr("<|=", *code.data)) advance(&code, 1);
@@ -176,7 +178,20 @@ weft_status_t weft_npy_read(weft_bytes_t file, weft_tensor_t *out_tensor) {
 
 // Writing
 
-static void write_header(weft_writer_t *writer, weft_dtype_t dtype, const weft_type_t *shape) {
+// Bytes go to the writer or to the memory, if there is either, and are counted.
+typedef struct sink {
+  weft_writer_t *writer;
+  uint8_t *memory;
+  size_t bytes;
+} sink_t;
+
+static void put(sink_t *sink, const void *bytes, size_t count) {
+  if (sink->writer) weft_writer_write(sink->writer, bytes, count);
+  if (sink->memory && count) memcpy(sink->memory + sink->bytes, bytes, count);
+  sink->bytes += count;
+}
+
+static void write_header(sink_t *sink, weft_dtype_t dtype, const weft_type_t *shape) {
   enum { PREFIX_BYTES = MAGIC_BYTES + VERSION_BYTES + sizeof(uint16_t) };
   char text[8 * HEADER_ALIGNMENT];  // The longest shape takes less than half of this.
   int used = snprintf(text, sizeof text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
@@ -188,23 +203,33 @@ static void write_header(weft_writer_t *writer, weft_dtype_t dtype, const weft_t
   uint16_t length = (uint16_t)(weft_align(PREFIX_BYTES + used + 1, HEADER_ALIGNMENT) - PREFIX_BYTES);
   memset(text + used, ' ', length - used);
   text[length - 1] = '\n';
-  weft_writer_write(writer, WEFT_NPY_MAGIC "\1\0", MAGIC_BYTES + VERSION_BYTES);
-  weft_writer_write(writer, &length, sizeof length);
-  weft_writer_write(writer, text, length);
+  put(sink, WEFT_NPY_MAGIC "\1\0", MAGIC_BYTES + VERSION_BYTES);
+  put(sink, &length, sizeof length);
+  put(sink, text, length);
+}
+
+static void write_array(sink_t *sink, const weft_tensor_t *tensor) {
+  if (tensor->type.dtype == WEFT_BF16 || weft_dtype_is_coded(tensor->type.dtype)) {
+    write_header(sink, WEFT_F32, &tensor->type);
+    for (int64_t i = 0, count = weft_type_count(&tensor->type); i < count; i++) {
+      float element = (float)weft_tensor_get(tensor, i);
+      put(sink, &element, sizeof element);
+    }
+  } else {
+    write_header(sink, tensor->type.dtype, &tensor->type);
+    put(sink, tensor->data, weft_type_bytes(&tensor->type));
+  }
 }
 
 weft_status_t weft_npy_write(const char *path, const weft_tensor_t *tensor) {
   weft_writer_t writer;
   WEFT_TRY(weft_writer_open(path, &writer));
-  if (tensor->type.dtype == WEFT_BF16 || weft_dtype_is_coded(tensor->type.dtype)) {
-    write_header(&writer, WEFT_F32, &tensor->type);
-    for (int64_t i = 0, count = weft_type_count(&tensor->type); i < count; i++) {
-      float element = (float)weft_tensor_get(tensor, i);
-      weft_writer_write(&writer, &element, sizeof element);
-    }
-  } else {
-    write_header(&writer, tensor->type.dtype, &tensor->type);
-    weft_writer_write(&writer, tensor->data, weft_type_bytes(&tensor->type));
-  }
+  write_array(&(sink_t){.writer = &writer}, tensor);
   return weft_writer_close(&writer, WEFT_OK);
+}
+
+size_t weft_npy_encode(const weft_tensor_t *tensor, void *out_data) {
+  sink_t sink = {.memory = out_data};
+  write_array(&sink, tensor);
+  return sink.bytes;
 }

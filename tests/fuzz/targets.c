@@ -129,7 +129,7 @@ weft_status_t fuzz_npy(const uint8_t *data, size_t size) {
 
 weft_status_t fuzz_tensor(const uint8_t *data, size_t size) {
   weft_tensor_t tensor;
-  WEFT_TRY(weft_onnx_read_tensor(&(weft_source_t){.bytes = {data, size}}, &tensor));
+  WEFT_TRY(weft_onnx_read_tensor(&(weft_source_t){.bytes = {data, size}}, NULL, &tensor));
   return touch_and_free(&tensor);
 }
 

@@ -96,7 +96,7 @@ weft_status_t weft_onnx_contents(weft_onnx_reader_t *reader, const weft_onnx_ten
   return WEFT_OK;
 }
 
-static weft_status_t copy_tensor(weft_onnx_reader_t *reader, weft_tensor_t *out_tensor) {
+static weft_status_t copy_tensor(weft_onnx_reader_t *reader, weft_text_t *name, weft_tensor_t *out_tensor) {
   weft_bytes_t file = reader->source->bytes;
   ProtobufCMessage *unpacked;
   WEFT_TRY(weft_onnx_unpack(reader, &weft_onnx__tensor__descriptor, file, &unpacked));
@@ -110,13 +110,14 @@ static weft_status_t copy_tensor(weft_onnx_reader_t *reader, weft_tensor_t *out_
   void *data = weft_allocate(NULL, bytes, 1);
   WEFT_CHECK_MEMORY(data);
   *out_tensor = (weft_tensor_t){contents.tensor.type, memcpy(data, contents.tensor.data, bytes)};
+  if (name) weft_text_append_string(name, message->name);
   return WEFT_OK;
 }
 
-weft_status_t weft_onnx_read_tensor(const weft_source_t *source, weft_tensor_t *out_tensor) {
+weft_status_t weft_onnx_read_tensor(const weft_source_t *source, weft_text_t *name, weft_tensor_t *out_tensor) {
   weft_onnx_reader_t reader;
   weft_onnx_reader_start(source, &reader);
-  weft_status_t status = copy_tensor(&reader, out_tensor);
+  weft_status_t status = copy_tensor(&reader, name, out_tensor);
   weft_onnx_reader_end(&reader);
   return status;
 }

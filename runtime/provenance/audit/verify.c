@@ -9,13 +9,11 @@
 #include "runtime/ir/tensor/type.h"
 #include "runtime/provenance/audit/audit.h"
 #include "runtime/provenance/audit/difference.h"
+#include "runtime/provenance/audit/tolerance.h"
 #include "weft/precision.h"
 #include "weft/state.h"
 
 enum { DEFAULT_BATCH_BYTES = 256 << 20, MOST_BATCH_NODES = 1024 };
-
-// Rounding errors add up over a whole graph.
-enum { WHOLE_GRAPH_FACTOR = 5 };
 
 typedef struct verifier {
   weft_audit_t *audit;
@@ -55,17 +53,10 @@ static weft_status_t open_session(verifier_t *self, trial_t *trial) {
   return status;
 }
 
-// The narrowest type that a tensor of this one may have passed through. TF32 has the digits of f16.
-static weft_dtype_t working_dtype(const verifier_t *self, weft_dtype_t dtype) {
-  if (dtype != WEFT_F32 || self->coarsest == WEFT_PRECISION_MODEL) return dtype;
-  return self->coarsest == WEFT_PRECISION_BF16 ? WEFT_BF16 : WEFT_F16;
-}
-
 static double tolerance_of(const verifier_t *self, weft_dtype_t dtype) {
-  static const double tolerances[] = {[WEFT_F16] = 1e-2, [WEFT_BF16] = 4e-2, [WEFT_F32] = 1e-4, [WEFT_F64] = 1e-9};
   if (!weft_dtype_is_float(dtype)) return 0;
   if (self->options.tolerance > 0) return self->options.tolerance;
-  return tolerances[working_dtype(self, dtype)] * (self->audit->level == WEFT_RECORD_BOUNDARY ? WHOLE_GRAPH_FACTOR : 1);
+  return weft_rounding_tolerance(dtype, self->coarsest, self->audit->level == WEFT_RECORD_BOUNDARY);
 }
 
 // Compares what is recorded under `cid` with what was recomputed. The finding comes with its place filled in.
@@ -315,11 +306,7 @@ static weft_status_t verify(verifier_t *self) {
                                          .kernels = WEFT_KERNELS_LIBRARY,
                                          .unoptimized = has_nodes || audit->is_unoptimized,
                                          .cache_directory = self->options.cache_directory};
-  self->coarsest = audit->precision;
-  for (weft_node_t id = 1; id <= audit->graph->nodes.count; id++) {
-    weft_precision_t own = weft_node_precision(audit->graph, id);
-    if (own != WEFT_PRECISION_FP32) self->coarsest = WEFT_MAX(self->coarsest, own);
-  }
+  self->coarsest = weft_coarsest_precision(audit->graph, audit->precision);
   weft_log(self->pool.context, WEFT_LOG_PROGRESS, "checking hashes and links");
   WEFT_TRY(weft_audit_check(audit, &self->report.finding));
   WEFT_TRY(size_symbols(self));

@@ -158,3 +158,33 @@ TEST(tensor_proto, a_shape_that_the_data_does_not_fill_is_refused) {
   expect_refusal(onnx_write(&onnx_tensor(model, ONNX_STRING, "1")->base, "a.pb"), WEFT_ERROR_UNSUPPORTED, "string");
   onnx_free(model);
 }
+
+TEST(tensor_files, go_to_memory_and_back) {
+  weft_tensor_t tensor = {WEFT_TYPE(WEFT_I16, 3), (int16_t[]){1, -2, 3}};
+  char bytes[256];
+  char file[256];
+  size_t size;
+  ASSERT_OK(weft_tensor_save_memory(&tensor, 0, NULL, &size));
+  EXPECT_FAILS(weft_tensor_save_memory(&tensor, size - 1, bytes, &size), WEFT_ERROR_ARGUMENT, "there is room for");
+  ASSERT_OK(weft_tensor_save_memory(&tensor, sizeof bytes, bytes, &size));
+  ASSERT_OK(weft_tensor_save(test_path("a.npy").text, &tensor));
+  EXPECT(test_read_file("a.npy", file, sizeof file) == size && memcmp(file, bytes, size) == 0);
+  EXPECT_FAILS(weft_tensor_load_memory(bytes, size - 1, &tensor), WEFT_ERROR_FORMAT, "needs 6 bytes");
+  ASSERT_OK(weft_tensor_load_memory(bytes, size, &tensor));
+  EXPECT_EQ(weft_tensor_get(&tensor, 1), -2);
+  weft_tensor_free(&tensor);
+}
+
+TEST(tensor_files, an_onnx_tensor_gives_its_name) {
+  // The scalar uint8 7, named "ids".
+  static const char proto[] = "\x10\2\x42\3ids\x4a\1\7";
+  weft_tensor_t tensor;
+  char *name;
+  ASSERT_OK(weft_tensor_load_named(test_write_file("a.pb", proto, sizeof proto - 1).text, &tensor, &name));
+  EXPECT_STREQ(name, "ids");
+  EXPECT_EQ(weft_tensor_get(&tensor, 0), 7);
+  weft_string_free(name);
+  weft_tensor_free(&tensor);
+  EXPECT_FAILS(weft_tensor_load_named(test_path("absent").text, &tensor, &name), WEFT_ERROR_IO, "No such file");
+  EXPECT(!name && !tensor.data);
+}
