@@ -10,7 +10,7 @@ export CMAKE_GENERATOR ?= Ninja
 
 PACKAGES := build-essential cmake ninja-build pkg-config libgtest-dev libprotobuf-c-dev protobuf-c-compiler \
             libjansson-dev libcbor-dev 'libmsgpack-c-dev|libmsgpack-dev' libssl-dev libdlpack-dev zlib1g graphviz \
-            libgomp1 python3-venv python3-dev ca-certificates
+            libzip-dev libgomp1 python3-venv python3-dev ca-certificates
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINKING_PACKAGES := clang dpkg-dev file git
 LINT_PACKAGES := git clang-format clang-tidy shellcheck

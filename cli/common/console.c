@@ -134,6 +134,10 @@ void *allocate(size_t count, size_t size) {
   return memory;
 }
 
+char *copy_text(const char *text, size_t length) {
+  return memcpy(allocate(length + 1, 1), text, length);
+}
+
 void append_to_list(list_t *list, const char *item) {
   enum { ENDING_BYTES = 40 };
   char *end = list->text + list->shown_bytes;

@@ -40,6 +40,9 @@ weft_label_t size_label(uint64_t bytes);
 // Zeroed. Running out of memory ends the command.
 void *allocate(size_t count, size_t size);
 
+// The first `length` bytes as a string, for free().
+char *copy_text(const char *text, size_t length);
+
 // Items with commas between them, for a message. One that is too long ends in "and N more". It starts zeroed.
 typedef struct list {
   char text[2048];

@@ -1,12 +1,10 @@
 // Reading, converting and generating inputs. Whether one fits the graph is for the library to say.
 #include "common/inputs.h"
-#include "common/conversion.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 // A symbolic dimension and its size.
 typedef struct binding {
@@ -14,16 +12,11 @@ typedef struct binding {
   bool from_option;
 } binding_t;
 
-typedef struct named_input {
-  const char *name;
-  size_t index;
-} named_input_t;
-
 typedef struct gathering {
   const weft_graph_t *graph;
-  inputs_t *inputs;
-  named_input_t *by_name;  // Sorted.
-  binding_t *bindings;     // By symbol. One that no input has is zeroed.
+  tensors_t *inputs;
+  boundary_t boundary;
+  binding_t *bindings;  // By symbol. One that no input has is zeroed.
   size_t binding_count;
   const bool *needs_data;  // By input. NULL: all do.
   list_t defaulted;        // The dimensions that nothing sized.
@@ -31,45 +24,6 @@ typedef struct gathering {
 
 static weft_type_t declared_type(const weft_graph_t *graph, size_t input) {
   return weft_value_type(graph, weft_graph_input_at(graph, input));
-}
-
-static int compare_names(const void *a, const void *b) {
-  return strcmp(((const named_input_t *)a)->name, ((const named_input_t *)b)->name);
-}
-
-static const named_input_t *input_named(const gathering_t *gathering, const char *name) {
-  return bsearch(&(named_input_t){name, 0}, gathering->by_name, gathering->inputs->count, sizeof(named_input_t),
-                 compare_names);
-}
-
-static bool find_input(const gathering_t *gathering, const char *name, size_t *out_input) {
-  size_t count = gathering->inputs->count;
-  const named_input_t *found = name ? input_named(gathering, name) : NULL;
-  *out_input = found ? found->index : 0;
-  if (found || (!name && count == 1)) return true;
-  list_t names = {0};
-  for (size_t i = 0; i < count; i++) append_to_list(&names, weft_graph_input_name(gathering->graph, i));
-  if (!name) return fail("--input needs NAME=FILE; the model's inputs are: %s", count ? names.text : "none");
-  return fail("the model has no input \"%s\"; its inputs are: %s", name, count ? names.text : "none");
-}
-
-// Either side may hold "=". A reading that names both an input and a file comes first, then a file alone, and then one
-// that names an input.
-static bool split_input(const gathering_t *gathering, const char *text, size_t *out_input, const char **out_path) {
-  char *name = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text));
-  const char *sign = strchr(text, '=');
-  bool has_file = false;
-  for (const char *equals = sign; equals && !has_file; equals = strchr(equals + 1, '=')) {
-    name[equals - text] = '\0';
-    if (input_named(gathering, name)) has_file = access((sign = equals) + 1, F_OK) == 0;
-    name[equals - text] = '=';
-  }
-  if (!has_file && access(text, F_OK) == 0) sign = NULL;
-  if (sign) name[sign - text] = '\0';
-  *out_path = sign ? sign + 1 : text;
-  bool found = find_input(gathering, sign ? name : NULL, out_input);
-  free(name);
-  return found;
 }
 
 // Symbolic dimensions
@@ -124,54 +78,50 @@ static bool learn_shape(gathering_t *gathering, size_t input, const weft_type_t 
   return true;
 }
 
-// Gives an input its type, from --input or --shape.
-static bool claim(gathering_t *gathering, size_t input, const weft_type_t *type) {
-  weft_tensor_t *tensor = &gathering->inputs->tensors[input];
-  if (tensor->type.dtype) return fail("input \"%s\" is given twice", weft_graph_input_name(gathering->graph, input));
-  tensor->type = *type;
-  return learn_shape(gathering, input, type);
-}
-
 static bool apply_shape(gathering_t *gathering, const assignment_t *shape) {
   size_t input;
-  if (!find_input(gathering, shape->name, &input)) return false;
-  weft_type_t type = shape->shape;
-  type.dtype = declared_type(gathering->graph, input).dtype;
-  return claim(gathering, input, &type);
+  if (!find_place(&gathering->boundary, shape->name, &input)) return false;
+  weft_type_t *type = &gathering->inputs->tensors[input].type;
+  if (type->dtype) return fail("input \"%s\" is given twice", shape->name);
+  *type = shape->shape;
+  type->dtype = declared_type(gathering->graph, input).dtype;
+  return learn_shape(gathering, input, type);
 }
 
 // Inputs from files
 
-static bool convert(gathering_t *gathering, size_t input, weft_dtype_t dtype) {
-  weft_tensor_t *tensor = &gathering->inputs->tensors[input];
-  weft_tensor_t converted = *tensor;
-  converted.type.dtype = dtype;
-  converted.data = allocate(weft_type_bytes(&converted.type), 1);
-  weft_label_t subject;
-  snprintf(subject.text, sizeof subject.text, "input \"%.200s\"", weft_graph_input_name(gathering->graph, input));
-  bool survives = convert_elements(subject.text, tensor, &converted);
-  if (survives)
-    notice("%s was converted from %s to %s", subject.text, weft_dtype_name(tensor->type.dtype), weft_dtype_name(dtype));
-  weft_tensor_free(tensor);
-  *tensor = converted;
-  gathering->inputs->from_library[input] = false;
-  return survives;
+static bool read_target(gathering_t *gathering, const char *text) {
+  size_t input = 0;
+  while (input < gathering->inputs->count && gathering->inputs->tensors[input].data) input++;
+  if (input == gathering->inputs->count)
+    return fail("the model's output is its loss, and it has no input left for --target");
+  held_tensor_t held;
+  if (!read_one_tensor(text, SIDE_OUTPUTS, name_at(&gathering->boundary, input), &gathering->boundary, &held))
+    return false;
+  put_tensor(gathering->inputs, input, held);
+  return true;
 }
 
-static bool apply_file(gathering_t *gathering, const assignment_t *file) {
-  size_t input;
-  const char *path = file->path;
-  weft_tensor_t loaded;
-  bool is_found = file->name ? find_input(gathering, file->name, &input) : split_input(gathering, path, &input, &path);
-  if (!is_found || !succeeded(weft_tensor_load(path, &loaded))) return false;
-  if (!claim(gathering, input, &loaded.type)) {
-    weft_tensor_free(&loaded);
-    return false;
-  }
-  gathering->inputs->tensors[input] = loaded;
-  gathering->inputs->from_library[input] = true;
+static bool fit_to_model(gathering_t *gathering, size_t input) {
+  weft_type_t given = gathering->inputs->tensors[input].type;
   weft_dtype_t declared = declared_type(gathering->graph, input).dtype;
-  return !declared || loaded.type.dtype == declared || convert(gathering, input, declared);
+  if (!learn_shape(gathering, input, &given)) return false;
+  if (!declared || given.dtype == declared) return true;
+  weft_label_t subject;
+  snprintf(subject.text, sizeof subject.text, "input \"%.200s\"", weft_graph_input_name(gathering->graph, input));
+  if (!convert_tensor(gathering->inputs, input, declared, subject.text)) return false;
+  notice("%s was converted from %s to %s", subject.text, weft_dtype_name(given.dtype), weft_dtype_name(declared));
+  return true;
+}
+
+static bool apply_files(gathering_t *gathering, const command_t *command, bool takes_target) {
+  if (!read_given(command, &gathering->boundary, gathering->inputs) ||
+      (takes_target && !read_target(gathering, command->target)))
+    return false;
+  for (size_t input = 0; input < gathering->inputs->count; input++) {
+    if (gathering->inputs->tensors[input].data && !fit_to_model(gathering, input)) return false;
+  }
+  return true;
 }
 
 // Generated inputs
@@ -238,24 +188,24 @@ static bool is_past(const gathering_t *gathering, size_t input) {
 
 // A decoder's mask covers its past and its new tokens. A past or new tokens that nothing sizes are 1.
 static void fit_decoder_lengths(gathering_t *gathering) {
-  const named_input_t *ids = input_named(gathering, "input_ids");
-  const named_input_t *mask = input_named(gathering, "attention_mask");
-  if (!ids) ids = input_named(gathering, "inputs_embeds");
+  size_t ids = place_named(&gathering->boundary, "input_ids");
+  size_t mask = place_named(&gathering->boundary, "attention_mask");
+  if (ids == NOWHERE) ids = place_named(&gathering->boundary, "inputs_embeds");
   size_t first = 0;
   while (first < gathering->inputs->count && !is_past(gathering, first)) first++;
-  if (!ids || !mask || first == gathering->inputs->count || declared_type(gathering->graph, ids->index).rank < 2 ||
-      declared_type(gathering->graph, mask->index).rank != 2) {
+  if (ids == NOWHERE || mask == NOWHERE || first == gathering->inputs->count ||
+      declared_type(gathering->graph, ids).rank < 2 || declared_type(gathering->graph, mask).rank != 2) {
     return;
   }
-  int64_t tokens = size_so_far(gathering, ids->index, 1);
+  int64_t tokens = size_so_far(gathering, ids, 1);
   int64_t past = size_so_far(gathering, first, 2);
-  int64_t total = size_so_far(gathering, mask->index, 1);
+  int64_t total = size_so_far(gathering, mask, 1);
   if (tokens < 0) tokens = past >= 0 && total > past ? total - past : 1;
   if (past < 0) past = total >= tokens ? total - tokens : 1;
   if (tokens > INT32_MAX || past > INT32_MAX) return;
   if (total < 0) notice("attention_mask covers %" PRId64 " past and %" PRId64 " new tokens (see --dim)", past, tokens);
-  settle_size(gathering, ids->index, 1, tokens);
-  settle_size(gathering, mask->index, 1, past + tokens);
+  settle_size(gathering, ids, 1, tokens);
+  settle_size(gathering, mask, 1, past + tokens);
   for (size_t input = first; input < gathering->inputs->count; input++) {
     if (is_past(gathering, input)) settle_size(gathering, input, 2, past);
   }
@@ -297,33 +247,18 @@ static bool apply_all(gathering_t *gathering, assignments_t list, bool (*apply)(
   return true;
 }
 
-bool gather_inputs(const command_t *command, const weft_graph_t *graph, input_use_t use, inputs_t *out_inputs) {
-  size_t count = weft_graph_input_count(graph);
-  *out_inputs = (inputs_t){allocate(count, sizeof(weft_tensor_t)), count, allocate(count, sizeof(bool))};
-  bool *decides = use == INPUTS_FOR_PLANNING ? allocate(count, sizeof(bool)) : NULL;
-  gathering_t gathering = {graph, out_inputs, allocate(count, sizeof(named_input_t)), .needs_data = decides};
-  for (size_t i = 0; i < count; i++) gathering.by_name[i] = (named_input_t){weft_graph_input_name(graph, i), i};
-  qsort(gathering.by_name, count, sizeof(named_input_t), compare_names);
+bool gather_inputs(const command_t *command, const weft_graph_t *graph, input_use_t use, tensors_t *out_inputs) {
+  *out_inputs = no_tensors(weft_graph_input_count(graph));
+  bool *decides = use == INPUTS_FOR_PLANNING ? allocate(out_inputs->count, sizeof(bool)) : NULL;
+  gathering_t gathering = {graph, out_inputs, boundary_of(graph, SIDE_INPUTS), .needs_data = decides};
   list_symbols(&gathering);
   bool gathered =
       (!decides || succeeded(weft_graph_find_shape_inputs(graph, decides))) &&
-      apply_all(&gathering, command->dims, apply_dim) && apply_all(&gathering, command->shapes, apply_shape) &&
-      apply_all(&gathering, command->inputs, apply_file) &&
-      generate_the_rest(&gathering, use != INPUTS_FOR_RESULTS || !command->inputs.count, use < INPUTS_UNANNOUNCED);
+      apply_all(&gathering, command->dims, apply_dim) && apply_files(&gathering, command, use == INPUTS_WITH_TARGET) &&
+      apply_all(&gathering, command->shapes, apply_shape) &&
+      generate_the_rest(&gathering, use > INPUTS_FOR_RESULTS || !command->inputs.count, use < INPUTS_UNANNOUNCED);
   free(gathering.bindings);
-  free(gathering.by_name);
+  free_boundary(&gathering.boundary);
   free(decides);
   return gathered;
-}
-
-void free_inputs(inputs_t *inputs) {
-  for (size_t i = 0; i < inputs->count; i++) {
-    if (inputs->from_library[i]) {
-      weft_tensor_free(&inputs->tensors[i]);
-    } else {
-      free(inputs->tensors[i].data);
-    }
-  }
-  free(inputs->tensors);
-  free(inputs->from_library);
 }

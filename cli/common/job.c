@@ -28,7 +28,7 @@ static bool check_unset(const weft_graph_t *graph, const command_t *command) {
     if (weft_value_is_unset(graph, value)) append_to_list(&names, name ? name : "?");
   }
   if (!*names.text) return true;
-  if (command->weights_count) return fail("--weights leaves out parameters that have no initialiser: %s", names.text);
+  if (command->weights.count) return fail("--weights leaves out parameters that have no initialiser: %s", names.text);
   if (!command->for_training)
     notice("with no initialiser and no --weights, these parameters are zeros: %s", names.text);
   return true;
@@ -61,7 +61,7 @@ static bool set_node_precision(weft_graph_t *graph, const assignment_t *given) {
   for (weft_node_t node = 1; node <= weft_graph_node_count(graph); node++) {
     const char *name = weft_node_name(graph, node);
     if (strcmp(name ? name : weft_node_display_name(graph, node).text, given->name) != 0) continue;
-    weft_node_set_metadata(graph, node, WEFT_PRECISION_KEY, given->path);
+    weft_node_set_metadata(graph, node, WEFT_PRECISION_KEY, given->word);
     is_found = true;
   }
   return is_found || fail("the model has no node \"%s\"; weft inspect lists them", given->name);
@@ -83,8 +83,8 @@ static bool tie_kv_cache(job_t *job, const command_t *command) {
 bool load_model(job_t *job, const command_t *command) {
   weft_load_options_t options = WEFT_LOAD_OPTIONS_INIT;
   options.context = command->context;
-  options.keep = command->keep;
-  options.keep_count = command->keep_count;
+  options.keep = command->keep.items;
+  options.keep_count = command->keep.count;
   options.allow_device_code = command->allow_device_code;
   options.for_training = command->for_training;
   options.seed = (uint64_t)command->seed;
@@ -98,7 +98,8 @@ bool load_model(job_t *job, const command_t *command) {
   if (loaded && replaces_checkpoint && !weft_graph_metadata(job->graph, CHECKPOINT_LOSS_SUM))
     return fail("%s holds trained weights: give another file, or remove it first", command->destination);
   loaded = loaded && check_precision_acts(job->graph, command);
-  for (size_t i = 0; loaded && i < command->weights_count; i++) loaded = load_weights(job->loaded, command->weights[i]);
+  for (size_t i = 0; loaded && i < command->weights.count; i++)
+    loaded = load_weights(job->loaded, command->weights.items[i]);
   for (size_t i = 0; loaded && i < command->precisions.count; i++)
     loaded = set_node_precision(job->loaded, &command->precisions.items[i]);
   if (loaded && command->kv_cache) loaded = tie_kv_cache(job, command);
@@ -111,6 +112,12 @@ weft_status_t set_inputs(const job_t *job, weft_session_t *session) {
     status = weft_session_set_input(session, weft_graph_input_name(job->graph, i), &job->inputs.tensors[i]);
   }
   return status;
+}
+
+bool run_sample(const job_t *job, const weft_graph_t *graph, const weft_engine_options_t *options, job_t *out_run) {
+  return succeeded(weft_engine_create(graph, options, &out_run->engine)) &&
+         succeeded(weft_session_create(out_run->engine, &out_run->session)) &&
+         succeeded(set_inputs(job, out_run->session)) && succeeded(weft_session_run(out_run->session));
 }
 
 // Unless the loaded graph is to be saved, it goes, so that the weights are not held twice.
@@ -145,6 +152,6 @@ void print_root(const command_t *command, const weft_cid_t *root) {
 void end_job(job_t *job) {
   weft_session_destroy(job->session);
   weft_engine_destroy(job->engine);
-  free_inputs(&job->inputs);
+  free_tensors(&job->inputs);
   weft_graph_destroy(job->loaded);
 }

@@ -7,7 +7,7 @@
 typedef struct job {
   weft_graph_t *loaded;
   const weft_graph_t *graph;  // The loaded one, or once that has gone, the engine's.
-  inputs_t inputs;
+  tensors_t inputs;
   weft_engine_t *engine;
   weft_session_t *session;
   double compile_seconds;
@@ -17,6 +17,9 @@ bool load_model(job_t *job, const command_t *command);
 
 // Compiles the job's graph for its inputs, into a session that is ready to launch.
 bool compile_job(job_t *job, const command_t *command);
+
+// Runs a graph once on the job's inputs. `out_run` starts zeroed and gets the engine and the session.
+bool run_sample(const job_t *job, const weft_graph_t *graph, const weft_engine_options_t *options, job_t *out_run);
 
 weft_status_t set_inputs(const job_t *job, weft_session_t *session);
 void end_job(job_t *job);

@@ -2,8 +2,12 @@
 #include "common/outputs.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "common/tensors/data_set.h"
+#include "common/tensors/given.h"
 
 // Only a regular file can be lost.
 static bool is_same_file(const char *a, const char *b) {
@@ -17,19 +21,40 @@ static bool spares(const char *option, const char *path, const char *role, const
   return !is_same_file(path, read) || fail("%s would replace %s, %s; give another file", option, role, read);
 }
 
+// `text` is FILE, FILE:KEY or a folder, of which one side's files are read.
+static bool spares_tensors(const char *option, const char *path, const char *role, const char *text, side_t side) {
+  char *read = text ? existing_path(text) : NULL;
+  if (!read) return true;
+  size_t count;
+  data_file_t *files = list_data_files(read, side, &count);
+  bool is_free = spares(option, path, role, read);
+  for (size_t i = 0; is_free && i < count; i++) is_free = spares(option, path, role, files[i].path);
+  free(files);
+  free(read);
+  return is_free;
+}
+
+// The file of an argument is all of its text, or follows any "=" in it.
+static bool spares_arguments(const char *option, const char *path, const texts_t *texts, side_t side) {
+  const char *role = side == SIDE_INPUTS ? "an input" : "an expected output";
+  bool is_free = true;
+  for (size_t i = 0; is_free && i < texts->count; i++) {
+    const char *text = texts->items[i];
+    is_free = spares_tensors(option, path, role, text, side);
+    while (is_free && (text = strchr(text, '='))) is_free = spares_tensors(option, path, role, ++text, side);
+  }
+  return is_free;
+}
+
 static bool spares_the_data(const command_t *command, const char *option, const char *path) {
   struct stat facts;
   if (!path || stat(path, &facts) != 0) return true;
-  bool is_free = spares(option, path, "the targets", command->target);
-  for (size_t i = 0; is_free && i < command->weights_count; i++)
-    is_free = spares(option, path, "the weights", command->weights[i]);
-  // The file of an --input is all of its text, or follows any "=" in it.
-  for (size_t i = 0; is_free && i < command->inputs.count; i++) {
-    const char *text = command->inputs.items[i].path;
-    is_free = spares(option, path, "an input", text);
-    while (is_free && (text = strchr(text, '='))) is_free = spares(option, path, "an input", ++text);
-  }
-  return is_free;
+  bool is_free = spares_tensors(option, path, "the targets", command->target, SIDE_OUTPUTS);
+  for (size_t i = 0; is_free && i < command->weights.count; i++)
+    is_free = spares(option, path, "the weights", command->weights.items[i]);
+  return is_free && spares_arguments(option, path, &command->inputs, SIDE_INPUTS) &&
+         spares_arguments(option, path, &command->expected, SIDE_OUTPUTS) &&
+         spares_tensors(option, path, "an expected output", own_data_set(command), SIDE_OUTPUTS);
 }
 
 bool check_output(const command_t *command, const char *option, const char *path) {
@@ -59,10 +84,11 @@ static bool check_trace(const command_t *command) {
 
 // Converting a model, or adding costs to it, may write it over itself, unless --keep would lose a part of it.
 bool check_outputs(const command_t *command) {
-  bool rewrites_model = !command->for_training && !command->keep_count;
+  bool rewrites_model = !command->for_training && !command->keep.count;
   const char *option = command->for_training ? "--output" : "the output";
   return (rewrites_model ? spares_the_data : check_output)(command, option, command->destination) &&
-         check_output(command, "--record", command->record) && check_trace(command);
+         check_output(command, "--record", command->record) && check_output(command, "--output", command->archive) &&
+         check_trace(command);
 }
 
 bool is_checkpoint_file(const char *path) {

@@ -1,7 +1,7 @@
 // Keeping what a command writes away from what it reads.
 #pragma once
 
-#include "common/options.h"
+#include "common/options/options.h"
 
 // Fails if writing `path` for `option` would replace a file that the command reads. Accepts NULL.
 bool check_output(const command_t *command, const char *option, const char *path);

@@ -11,31 +11,6 @@
 
 // Reading
 
-static bool has_file(const job_t *job, const command_t *command, const char *input) {
-  size_t length = strlen(input);
-  for (size_t i = 0; i < command->inputs.count; i++) {
-    const char *text = command->inputs.items[i].path;
-    if (weft_graph_input_count(job->graph) == 1 || (strncmp(text, input, length) == 0 && text[length] == '='))
-      return true;
-  }
-  return false;
-}
-
-static bool gather_with_target(job_t *job, const command_t *command) {
-  size_t input = 0;
-  size_t count = weft_graph_input_count(job->graph);
-  while (input < count && has_file(job, command, weft_graph_input_name(job->graph, input))) input++;
-  if (input == count) return fail("the model's output is its loss, and it has no input left for --target");
-  command_t longer = *command;
-  longer.inputs.items = allocate(++longer.inputs.count, sizeof(assignment_t));
-  memcpy(longer.inputs.items, command->inputs.items, command->inputs.count * sizeof(assignment_t));
-  longer.inputs.items[command->inputs.count] =
-      (assignment_t){.name = (char *)weft_graph_input_name(job->graph, input), .path = command->target};
-  bool gathered = gather_inputs(&longer, job->graph, INPUTS_FOR_RESULTS, &job->inputs);
-  free(longer.inputs.items);
-  return gathered;
-}
-
 // Negative if the model leaves it open.
 static int64_t declared_rows(const weft_graph_t *graph, size_t input) {
   weft_type_t type = weft_value_type(graph, weft_graph_input_at(graph, input));
@@ -67,15 +42,17 @@ static bool list_columns(const job_t *job, dataset_t *dataset) {
 
 bool read_dataset(job_t *job, const command_t *command, bool target_is_input, dataset_t *dataset) {
   progress("reading the data");
-  bool gathered = command->target && target_is_input
-                      ? gather_with_target(job, command)
-                      : gather_inputs(command, job->graph, INPUTS_FOR_RESULTS, &job->inputs);
+  input_use_t use = command->target && target_is_input ? INPUTS_WITH_TARGET : INPUTS_FOR_RESULTS;
+  bool gathered = gather_inputs(command, job->graph, use, &job->inputs);
   dataset->columns = allocate(job->inputs.count + 1, sizeof(column_t));
   if (!gathered || !list_columns(job, dataset)) return false;
   if (target_is_input) return true;
   if (!command->target) return fail("the model's output is not a loss, so it needs --target FILE");
-  if (!succeeded(weft_tensor_load(command->target, &dataset->targets))) return false;
-  const weft_type_t *type = &dataset->targets.type;
+  boundary_t inputs = boundary_of(job->graph, SIDE_INPUTS);
+  bool is_read = read_one_tensor(command->target, SIDE_OUTPUTS, NULL, &inputs, &dataset->targets);
+  free_boundary(&inputs);
+  if (!is_read) return false;
+  const weft_type_t *type = &dataset->targets.tensor.type;
   return (type->rank > 0 && type->dims[0] == dataset->rows) ||
          fail("the inputs have %" PRId64 " rows, but the targets are %s", dataset->rows,
               weft_type_label(NULL, type).text);
@@ -109,7 +86,7 @@ static bool check_classes(const weft_tensor_t *targets, int64_t classes) {
 
 bool add_targets(dataset_t *dataset, const weft_graph_t *step, const weft_type_t *output, weft_loss_t loss) {
   if (loss == WEFT_LOSS_OUTPUT) return true;
-  const weft_tensor_t *given = &dataset->targets;
+  const weft_tensor_t *given = &dataset->targets.tensor;
   weft_type_t wanted = weft_value_type(step, weft_graph_input_at(step, dataset->column_count));
   weft_tensor_t all;
   if (!shape_targets(&given->type, &wanted, &all.type)) {
@@ -162,5 +139,5 @@ void free_dataset(dataset_t *dataset) {
   free(dataset->columns);
   free(dataset->order);
   free(dataset->converted_targets);
-  weft_tensor_free(&dataset->targets);
+  free_held_tensor(&dataset->targets);
 }

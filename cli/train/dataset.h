@@ -18,7 +18,7 @@ typedef struct dataset {
   int64_t rows;
   int64_t fixed_batch_size;  // The only one that the model takes; 0 if it takes any.
   int64_t *order;
-  weft_tensor_t targets;  // As read. Zeroed if there are none, or they are an input of the model.
+  held_tensor_t targets;  // As read. Zeroed if there are none, or they are an input of the model.
   void *converted_targets;
 } dataset_t;
 

@@ -128,7 +128,7 @@ static bool resume(training_t *training) {
 
 bool start_trainer(training_t *training) {
   const job_t *job = training->job;
-  uint64_t hash = stir_tensor(0, &training->dataset.targets);
+  uint64_t hash = stir_tensor(0, &training->dataset.targets.tensor);
   for (size_t i = 0; i < job->inputs.count; i++) hash = stir_tensor(hash, &job->inputs.tensors[i]);
   training->data_hash = hash_label(hash);
   training->model_hash = hash_label(stir_graph(0, job->graph));

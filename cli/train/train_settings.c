@@ -106,7 +106,7 @@ static bool read_options(training_t *training) {
   options.optimizer = WEFT_OPTIMIZER_ADAM;
   if (!succeeded(weft_training_options_read(training->settings, &options))) return false;
 
-  if (command->keep_count) options.output = NULL;
+  if (command->keep.count) options.output = NULL;
   training->options = options;
   return check_settings_act(command, &options);
 }
@@ -124,7 +124,8 @@ bool settle_training(training_t *training) {
     options->loss = WEFT_LOSS_OUTPUT;
   if (!read_dataset(training->job, command, options->loss == WEFT_LOSS_OUTPUT, &training->dataset)) return false;
   if (options->loss != WEFT_LOSS_OUTPUT && !weft_graph_metadata(graph, "training.loss"))
-    options->loss = weft_dtype_is_float(training->dataset.targets.type.dtype) ? WEFT_LOSS_MSE : WEFT_LOSS_CROSS_ENTROPY;
+    options->loss =
+        weft_dtype_is_float(training->dataset.targets.tensor.type.dtype) ? WEFT_LOSS_MSE : WEFT_LOSS_CROSS_ENTROPY;
   if (options->loss == WEFT_LOSS_CROSS_ENTROPY) note_softmax(graph, output);
 
   settle_precision(training);

@@ -26,15 +26,6 @@ static bool store_precision(const job_t *job, const command_t *command) {
   return true;
 }
 
-// Runs a graph on the job's inputs, on the CPU and in the model's own precision.
-static bool run_sample(const job_t *job, const weft_graph_t *graph, job_t *out_run) {
-  weft_engine_options_t options = WEFT_ENGINE_OPTIONS_INIT;
-  options.device = WEFT_DEVICE_CPU;
-  return succeeded(weft_engine_create(graph, &options, &out_run->engine)) &&
-         succeeded(weft_session_create(out_run->engine, &out_run->session)) &&
-         succeeded(set_inputs(job, out_run->session)) && succeeded(weft_session_run(out_run->session));
-}
-
 // Elements that are the same add nothing, even if they are not finite.
 static void print_error(const char *name, const weft_tensor_t *got, const weft_tensor_t *want) {
   weft_label_t types[] = {weft_type_label(NULL, &got->type), weft_type_label(NULL, &want->type)};
@@ -55,9 +46,11 @@ static void print_error(const char *name, const weft_tensor_t *got, const weft_t
 
 static bool print_errors(const job_t *job, const weft_graph_t *quantized) {
   progress("running the model before and after");
+  weft_engine_options_t on_cpu = WEFT_ENGINE_OPTIONS_INIT;
+  on_cpu.device = WEFT_DEVICE_CPU;
   job_t before = {0};
   job_t after = {0};
-  bool is_done = run_sample(job, job->graph, &before) && run_sample(job, quantized, &after);
+  bool is_done = run_sample(job, job->graph, &on_cpu, &before) && run_sample(job, quantized, &on_cpu, &after);
   for (size_t i = 0; is_done && i < weft_graph_output_count(quantized); i++) {
     weft_tensor_t got;
     weft_tensor_t want;

@@ -1,14 +1,17 @@
-// weft run: one launch, a summary of each output, and the outputs as files.
+// weft run: one launch, a summary of each output, the outputs as files, and a check of them.
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/job.h"
 #include "common/outputs.h"
+#include "common/tensors/npz.h"
+#include "verbs/check.h"
 
 enum { SHOWN_ELEMENTS = 8 };
 
@@ -79,29 +82,44 @@ static void print_summary(size_t index, const char *name, const weft_tensor_t *t
   end_line();
 }
 
-static bool run_job(job_t *job, const command_t *command) {
-  const char *directory = command->output_directory;
+static bool report_outputs(const job_t *job, const command_t *command) {
+  size_t count = weft_graph_output_count(job->graph);
+  weft_tensor_t *outputs = allocate(count, sizeof *outputs);
+  bool is_done = true;
+  for (size_t i = 0; is_done && i < count; i++) {
+    is_done = succeeded(weft_session_output(job->session, i, &outputs[i])) &&
+              (!command->output_directory || succeeded(weft_tensor_save(output_path(command, i).text, &outputs[i])));
+  }
+  is_done = is_done && (!command->archive || write_npz(command->archive, job->graph, outputs));
+  for (size_t i = 0; is_done && i < count; i++) print_summary(i, weft_graph_output_name(job->graph, i), &outputs[i]);
+  free(outputs);
+  return is_done;
+}
+
+static bool run_and_check(job_t *job, const command_t *command, check_t *check) {
   if (!load_model(job, command) || !gather_inputs(command, job->graph, INPUTS_FOR_RESULTS, &job->inputs) ||
-      (directory && !prepare_directory(job, command)) || !compile_job(job, command)) {
+      (command->checks_run && !start_check(job, command, check)) ||
+      (command->output_directory && !prepare_directory(job, command)) || !compile_job(job, command)) {
     return false;
   }
   progress("running");
   weft_cid_t root;
-  if (!launch(job->session, command, command->record, &root)) return false;
-  for (size_t i = 0; i < weft_graph_output_count(job->graph); i++) {
-    weft_tensor_t output;
-    if (!succeeded(weft_session_output(job->session, i, &output))) return false;
-    if (directory && !succeeded(weft_tensor_save(output_path(command, i).text, &output))) return false;
-    print_summary(i, weft_graph_output_name(job->graph, i), &output);
-  }
+  if (!launch(job->session, command, command->record, &root) || !report_outputs(job, command)) return false;
   print_root(command, &root);
-  return true;
+  return !command->checks_run || check_run(job, command, check);
+}
+
+static bool run_job(job_t *job, const command_t *command) {
+  check_t check = {0};
+  bool is_done = run_and_check(job, command, &check);
+  end_check(&check);
+  return is_done;
 }
 
 const verb_t run_verb = {
     .name = "run",
     .summary = "Run a model once, and print a summary of each output.",
-    .example = "weft run model.onnx --input input_ids=ids.npy --input attention_mask=mask.npy --output-dir out",
+    .example = "weft run model.onnx --input inputs.npz --output outputs.npz --check",
     .options = OPTIONS_ENGINE | OPTIONS_MODEL | OPTIONS_RUN | OPTIONS_RECORD,
     .act = run_job,
 };

@@ -196,8 +196,10 @@ void compute(const Problem &problem, double alpha, double beta) {
   Values out = multiply_rows(gather(b, problem.tf32), gather(a, problem.tf32), a.dims[0], a.dims[2]);
   const Values residual = beta != 0 ? gather(c) : Values(out.size());
   const Values bias = problem.epilogue & CUBLASLT_EPILOGUE_BIAS ? gather(problem.bias) : Values(out.size());
+  const bool saturates = setting("WEFT_SIMULATED_WRONG") == "product";
   for (size_t i = 0; i < out.size(); i++) {
     double x = alpha * out[i] + beta * residual[i] + bias[i];
+    if (saturates) x = std::fmin(x, 1000.0);
     if (problem.epilogue & CUBLASLT_EPILOGUE_RELU) x = std::fmax(x, 0.0);  // Nothing promises that a NaN survives.
     if (problem.epilogue & CUBLASLT_EPILOGUE_GELU)
       x *= (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;

@@ -22,10 +22,16 @@ typedef enum option_group {
   OPTIONS_DOCTOR = 1 << 13,
 } option_group_t;
 
-// The argument of --input, --dim or --shape.
+// The arguments of an option that may be repeated.
+typedef struct texts {
+  const char **items;
+  size_t count;
+} texts_t;
+
+// The argument of --dim, --shape or --node-precision.
 typedef struct assignment {
-  char *name;         // NULL for an --input, as only the model can tell where its name ends.
-  const char *path;   // Of --input: NAME=FILE or FILE. With a name, just the file. Of --node-precision: the word.
+  char *name;
+  const char *word;   // Of --node-precision.
   weft_type_t shape;  // Of --shape, and of --dim as one dimension.
 } assignment_t;
 
@@ -39,18 +45,18 @@ typedef struct setting {
   const char *option, *text;
 } setting_t;
 
-enum { NOT_GIVEN = -1 };
+enum { NOT_GIVEN = -1, MAX_OPTIONS = 96 };
 
 typedef struct command {
   const weft_context_t *context;
   const char *model, *destination;
   weft_engine_options_t engine;
-  assignments_t inputs, dims, shapes, precisions;
-  const char **keep, **weights;
-  size_t keep_count, weights_count;
+  assignments_t dims, shapes, precisions;
+  texts_t inputs, expected;  // As typed, since only the model can tell where a name ends.
+  texts_t keep, weights;
   setting_t *settings;
   size_t setting_count;
-  const char *output_directory, *trace, *target;
+  const char *output_directory, *archive, *trace, *target;
   const char *report, *check;
   int64_t time_limit;  // In seconds.
   const char *record;
@@ -63,8 +69,9 @@ typedef struct command {
   uint32_t weight_bits;  // Of --quantize; 0 without it.
   int64_t kv_cache;      // Its capacity, or 0.
   bool transfers, json, dot, plan, unoptimized, tune, allow_device_code, resume, overwrite, for_training, verbose;
-  bool only_shows;  // Nothing is compiled, so the model may be one that cannot run.
-  uint64_t given;   // A bit for each option in the table.
+  bool checks_run;
+  bool only_shows;          // Nothing is compiled, so the model may be one that cannot run.
+  bool given[MAX_OPTIONS];  // By place in the table.
 } command_t;
 
 struct job;
@@ -88,6 +95,9 @@ bool parse_number(const char *text, int64_t least, int64_t most, int64_t *out_nu
 
 // The place of `word` in a list that ends with NULL, or -1.
 int find_word(const char *const *words, const char *word);
+
+// In either case. `wanted` has its dot.
+bool has_extension(const char *path, const char *wanted);
 
 bool was_given(const command_t *command, const char *option);
 

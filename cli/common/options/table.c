@@ -1,14 +1,12 @@
-// One table of options, which both the parser and --help read.
-#include "common/options.h"
+// The options, and how each one's argument is read.
+#include "common/options/table.h"
 
-#include <getopt.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_SESSIONS = 256, MAX_ITERATIONS = 100000000, FIRST_OPTION = 256, HELP_COLUMN = 36 };
+enum { MAX_SESSIONS = 256, MAX_ITERATIONS = 100000000 };
 
 const char *const precision_names[] = {"model", "tf32", "fp16", "bf16", NULL};
 
@@ -69,13 +67,22 @@ static bool parse_lanes(command_t *command, const char *text) {
   return true;
 }
 
-static char *copy_name(const char *start, const char *end) {
-  return memcpy(allocate(end - start + 1, 1), start, end - start);
+static bool add_text(texts_t *list, const char *text) {
+  list->items[list->count++] = text;
+  return *text != 0;
+}
+
+static bool add_tensor_argument(texts_t *list, const char *text) {
+  return add_text(list, text) && *text != '=' && text[strlen(text) - 1] != '=';
 }
 
 static bool parse_input(command_t *command, const char *text) {
-  command->inputs.items[command->inputs.count++] = (assignment_t){.path = text};
-  return *text && *text != '=' && text[strlen(text) - 1] != '=';
+  return add_tensor_argument(&command->inputs, text);
+}
+
+static bool parse_expected(command_t *command, const char *text) {
+  command->checks_run = true;
+  return add_tensor_argument(&command->expected, text);
 }
 
 static bool parse_quantize(command_t *command, const char *text) {
@@ -89,7 +96,7 @@ static bool parse_node_precision(command_t *command, const char *text) {
   if (!equals || equals == text || find_word((const char *[]){"fp32", "fp16", "bf16", "model", NULL}, equals + 1) < 0)
     return false;
   command->precisions.items[command->precisions.count++] =
-      (assignment_t){.name = copy_name(text, equals), .path = equals + 1};
+      (assignment_t){.name = copy_text(text, equals - text), .word = equals + 1};
   return true;
 }
 
@@ -103,7 +110,7 @@ static bool parse_sizes(assignments_t *list, const char *text, int least_rank, i
     if (!take_number(&rest, &shape.dims[shape.rank])) return false;
   }
   if (shape.rank < least_rank) return false;
-  list->items[list->count++] = (assignment_t){.name = copy_name(text, equals), .shape = shape};
+  list->items[list->count++] = (assignment_t){.name = copy_text(text, equals - text), .shape = shape};
   return true;
 }
 
@@ -116,13 +123,11 @@ static bool parse_shape(command_t *command, const char *text) {
 }
 
 static bool parse_keep(command_t *command, const char *text) {
-  command->keep[command->keep_count++] = text;
-  return *text != 0;
+  return add_text(&command->keep, text);
 }
 
 static bool parse_weights(command_t *command, const char *text) {
-  command->weights[command->weights_count++] = text;
-  return *text != 0;
+  return add_text(&command->weights, text);
 }
 
 static bool parse_output_directory(command_t *command, const char *text) {
@@ -148,13 +153,18 @@ static bool parse_trace(command_t *command, const char *text) {
   return *text != 0;
 }
 
-// The extension guards against arguments in the wrong order, which would replace the model.
-static bool has_extension(const char *path, const char *wanted) {
+bool has_extension(const char *path, const char *wanted) {
   const char *extension = strrchr(path, '.');
   return extension && strcasecmp(extension, wanted) == 0;
 }
 
-static bool parse_destination(command_t *command, const char *text) {
+static bool parse_archive(command_t *command, const char *text) {
+  command->archive = text;
+  return has_extension(text, ".npz");
+}
+
+// The extension guards against arguments in the wrong order, which would replace the model.
+bool parse_destination(command_t *command, const char *text) {
   command->destination = text;
   return has_extension(text, ".weft");
 }
@@ -253,17 +263,15 @@ static bool is_schedule(command_t *command, const char *text) {
   return find_word((const char *[]){"constant", "cosine", NULL}, text) >= 0;
 }
 
-static const struct option_entry {
-  const char *name;
-  unsigned group;  // Of option_group_t; any one will do.
-  const char *help;
-  const char *argument;  // NULL for a flag.
-  bool (*parse)(command_t *command, const char *text);
-  size_t flag;  // The offset of a flag's bool.
-} options[] = {
+const option_entry_t option_table[] = {
 #define FLAG(field) NULL, NULL, offsetof(command_t, field)
-    {"input", OPTIONS_MODEL, "an input, as .npy or an ONNX tensor; repeatable", "NAME=FILE", parse_input, 0},
+    {"input", OPTIONS_MODEL, "one input, or all in .npz, safetensors or a data set; repeatable", "[NAME=]FILE",
+     parse_input, 0},
+    {"output", OPTIONS_RUN, "write the outputs here, under their own names", "FILE.npz", parse_archive, 0},
     {"output-dir", OPTIONS_RUN, "write output_0.npy, output_1.npy and so on here", "DIR", parse_output_directory, 0},
+    {"check", OPTIONS_RUN, "compare with a data set's outputs, or the reference back end's", FLAG(checks_run)},
+    {"expect", OPTIONS_RUN, "check against these outputs, given as for --input; repeatable", "[NAME=]FILE",
+     parse_expected, 0},
     {"target", OPTIONS_TRAIN, "what each row should give: classes or values", "FILE", parse_target, 0},
     {"output", OPTIONS_TRAIN, "the trained model, which is also the checkpoint", "OUT.weft", parse_destination, 0},
     {"resume", OPTIONS_TRAIN, "go on from OUT.weft if it exists", FLAG(resume)},
@@ -289,7 +297,7 @@ static const struct option_entry {
      parse_record_level, 0},
     {"blocks", OPTIONS_RECORD, "keep the record's blocks here, shared between runs", "DIR", parse_block_folder, 0},
     {"blocks", OPTIONS_AUDIT, "the folder that holds the blocks", "DIR", parse_block_folder, 0},
-    {"tolerance", OPTIONS_AUDIT, "the error that an element may have, above 0", "X", parse_tolerance, 0},
+    {"tolerance", OPTIONS_AUDIT | OPTIONS_RUN, "the error that an element may have, above 0", "X", parse_tolerance, 0},
     {"iterations", OPTIONS_BENCH, "timed runs of each session (default: up to 1000, or 3 s)", "N", parse_iterations, 0},
     {"warmup", OPTIONS_BENCH, "untimed runs first (default: up to 50, or 1 s)", "N", parse_warmup, 0},
     {"sessions", OPTIONS_BENCH, "requests in flight, a thread each: 1 to 256", "N", parse_sessions, 0},
@@ -328,173 +336,5 @@ static const struct option_entry {
     {"verbose", OPTIONS_ENGINE, "report each candidate that is timed or refused", FLAG(verbose)},
 };
 
-_Static_assert(COUNT(options) <= 64, "`given` has a bit for each");
-
-bool was_given(const command_t *command, const char *option) {
-  for (size_t i = 0; i < COUNT(options); i++) {
-    if (command->given >> i & 1 && strcmp(options[i].name, option) == 0) return true;
-  }
-  return false;
-}
-
-bool refuse_options(const command_t *command, const char *names, const char *needs) {
-  for (const char *name = names; *name; name += strspn(name, " ")) {
-    char option[32];
-    size_t length = strcspn(name, " ");
-    snprintf(option, sizeof option, "%.*s", (int)length, name);
-    if (was_given(command, option)) return fail("--%s has no effect without %s", option, needs);
-    name += length;
-  }
-  return true;
-}
-
-// Every option acts, or is refused.
-static bool check_options_act(const verb_t *verb, const command_t *command) {
-  weft_device_t device = command->engine.device;
-  if (command->json && command->dot) return fail("give --json or --dot, not both");
-  if (command->resume && command->overwrite) return fail("give --resume or --overwrite, not both");
-  if (verb->options & OPTIONS_RECORD && !command->record && !refuse_options(command, "record-level blocks", "--record"))
-    return false;
-  if (device != WEFT_DEVICE_AUTO && device != WEFT_DEVICE_CPU &&
-      !refuse_options(command, "threads", "--device cpu or auto"))
-    return false;
-  if (verb->options & OPTIONS_INSPECT) {
-    return refuse_options(command, "threads cache", "a verb that runs the model") &&
-           (command->plan ||
-            refuse_options(command, "input dim shape device precision kernels lanes no-optimize", "--plan"));
-  }
-  if (!(verb->options & OPTIONS_CONVERT)) return true;
-  if (command->tune) return refuse_options(command, "threads", "a verb that runs on the CPU");
-  return refuse_options(command, "dim shape device kernels lanes threads cache no-optimize", "--tune") &&
-         (command->engine.precision != WEFT_PRECISION_TF32 ||
-          fail("--precision tf32 cannot be stored, and has no effect without --tune")) &&
-         (command->engine.precision == WEFT_PRECISION_FP16 || command->weight_bits ||
-          refuse_options(command, "input", "--tune, --quantize or --precision fp16"));
-}
-
-static size_t runs_wanted(const verb_t *verb) {
-  if (verb->options & OPTIONS_VERIFY) return 1;
-  return verb->options & OPTIONS_AUDIT ? 2 : 0;
-}
-
-static void show_help(const verb_t *verb) {
-  const char *runs = (const char *[]){"", " RUN.car", " A.car B.car"}[runs_wanted(verb)];
-  printf("usage: weft %s%s%s [options]\n\n%s\n\noptions:\n", verb->name,
-         verb->options & OPTIONS_MODEL ? " MODEL" : runs, verb->options & OPTIONS_CONVERT ? " OUT.weft" : "",
-         verb->summary);
-  for (const struct option_entry *option = options; option < options + COUNT(options); option++) {
-    if (!(option->group & verb->options)) continue;
-    int width = printf("  --%s %s", option->name, option->argument ? option->argument : "");
-    printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
-  }
-  printf("\nexample:\n  %s\n", verb->example);
-}
-
-static bool apply_option(command_t *command, const struct option_entry *option) {
-  command->given |= (uint64_t)1 << (option - options);
-  if (!option->argument) {
-    *(bool *)((char *)command + option->flag) = true;
-    return true;
-  }
-  if (option->group == OPTIONS_SETTING) command->settings[command->setting_count++] = (setting_t){option->name, optarg};
-  return option->parse(command, optarg) ||
-         fail("\"%s\" is not valid for --%s %s (%s)", optarg, option->name, option->argument, option->help);
-}
-
-static bool add_argument(const verb_t *verb, command_t *command, const char *text) {
-  if (command->run_count < runs_wanted(verb)) {
-    command->runs[command->run_count++] = text;
-    return true;
-  }
-  if (verb->options & OPTIONS_CONVERT && command->model && !command->destination) {
-    return parse_destination(command, text) || fail("the file to write must end in .weft, and \"%s\" does not", text);
-  }
-  if (command->model || !(verb->options & OPTIONS_MODEL)) {
-    return fail("unexpected argument \"%s\"; see weft %s --help", text, verb->name);
-  }
-  command->model = text;
-  return true;
-}
-
-static parse_result_t parse_options(const verb_t *verb, int argc, char **argv, command_t *command) {
-  struct option known[COUNT(options) + 2] = {{"help", no_argument, NULL, 'h'}};
-  for (size_t i = 0, count = 1; i < COUNT(options); i++) {
-    if (!(options[i].group & verb->options)) continue;
-    int takes = options[i].argument ? required_argument : no_argument;
-    known[count++] = (struct option){options[i].name, takes, NULL, FIRST_OPTION + (int)i};
-  }
-  for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-    if (code == 'h') {
-      show_help(verb);
-      return HELP_SHOWN;
-    }
-    if (code < FIRST_OPTION) {
-      bool is_letter = optopt > 0 && optopt < FIRST_OPTION;
-      print_failure("%s %s; see weft %s --help", code == ':' ? "a value must follow" : "unknown option",
-                    is_letter ? (char[]){'-', (char)optopt, 0} : argv[optind - 1], verb->name);
-      return WRONG_USAGE;
-    }
-    if (!apply_option(command, &options[code - FIRST_OPTION])) return WRONG_USAGE;
-  }
-  return PARSED;
-}
-
-parse_result_t parse_command(const verb_t *verb, int argc, char **argv, command_t *out_command) {
-  *out_command = (command_t){
-      .engine = WEFT_ENGINE_OPTIONS_INIT,
-      .recording = WEFT_RECORD_OPTIONS_INIT,
-      .inputs.items = allocate(argc, sizeof(assignment_t)),
-      .dims.items = allocate(argc, sizeof(assignment_t)),
-      .shapes.items = allocate(argc, sizeof(assignment_t)),
-      .precisions.items = allocate(argc, sizeof(assignment_t)),
-      .keep = (const char **)allocate(argc, sizeof(char *)),
-      .weights = (const char **)allocate(argc, sizeof(char *)),
-      .settings = allocate(argc, sizeof(setting_t)),
-      .iterations = NOT_GIVEN,
-      .warmup = NOT_GIVEN,
-      .sessions = 1,
-      .time_limit = 60,
-      .for_training = verb->options & OPTIONS_TRAIN,
-  };
-  parse_result_t result = parse_options(verb, argc, argv, out_command);
-  if (result != PARSED) return result;
-  if (!check_options_act(verb, out_command)) return WRONG_USAGE;
-  out_command->only_shows = (verb->options & OPTIONS_INSPECT) && !out_command->plan;
-  out_command->engine.unoptimized = out_command->unoptimized;
-  for (int i = optind; i < argc; i++) {
-    if (!add_argument(verb, out_command, argv[i])) return WRONG_USAGE;
-  }
-  if (out_command->run_count < runs_wanted(verb)) {
-    print_failure("%s needs %s, as in: %s", verb->name, runs_wanted(verb) == 1 ? "a recorded run" : "two recorded runs",
-                  verb->example);
-    return WRONG_USAGE;
-  }
-  if (verb->options & OPTIONS_MODEL && !out_command->model) {
-    print_failure("%s needs a model, as in: %s", verb->name, verb->example);
-    return WRONG_USAGE;
-  }
-  if (verb->options & (OPTIONS_CONVERT | OPTIONS_TRAIN) && !out_command->destination) {
-    print_failure("%s needs a file to write, as in: %s", verb->name, verb->example);
-    return WRONG_USAGE;
-  }
-  if (verb->options & OPTIONS_TRAIN && !out_command->inputs.count) {
-    print_failure("%s needs --input, as in: %s", verb->name, verb->example);
-    return WRONG_USAGE;
-  }
-  return PARSED;
-}
-
-static void free_assignments(assignments_t *list) {
-  for (size_t i = 0; i < list->count; i++) free(list->items[i].name);
-  free(list->items);
-}
-
-void free_command(command_t *command) {
-  free_assignments(&command->inputs);
-  free_assignments(&command->dims);
-  free_assignments(&command->shapes);
-  free_assignments(&command->precisions);
-  free((void *)command->keep);
-  free((void *)command->weights);
-  free(command->settings);
-}
+const size_t option_count = COUNT(option_table);
+_Static_assert(COUNT(option_table) <= MAX_OPTIONS, "`given` has a flag for each");
