@@ -75,7 +75,8 @@ wheel: deps $(PYTHON_READY) ## Write a wheel that carries its small libraries to
 test-wheel: wheel ## Install that wheel outside the checkout, and use it
 	tests/linking/check-wheel $(PYTHON) $(BUILD)/wheel/*.whl
 
-test-models: python ## Check the Python package, real models from Hugging Face, and the benchmark
+test-models: python $(BUILD)/cases/ready ## Check the Python package, exported and real models, and the benchmark
+	$(call check,$(BUILD)) --build-config models --label-regex models
 	WEFT_COMMAND=$(BUILD)/weft PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -m pytest
 
 test-linking: build ## Run a model through each way of installing and linking, and check the released ABI
@@ -146,9 +147,9 @@ bench-recording: build ## Compare the rate of recording with that of SHA-256 alo
 	@scripts/install-packages openssl
 	$(BUILD)/weft_recording $(BUILD)/recording.car
 
-gpu-bundle: deps $(ONNX_READY) $(PYTHON_READY) ## Pack the GPU tests and the benchmark for another machine
+gpu-bundle: deps $(ONNX_READY) $(BUILD)/cases/ready ## Pack the GPU tests and the benchmark for another machine
 	$(call compile,$(BUILD)/portable,-DCMAKE_SKIP_RPATH=ON $(WITH_PYTHON))
-	scripts/bundle/assemble $(BUILD)/portable $(BUILD)/gpu-bundle
+	scripts/bundle/assemble $(BUILD)/portable $(BUILD)/cases $(BUILD)/gpu-bundle
 
 lint: lint-c lint-python ## Run every formatter check and linter
 
@@ -200,6 +201,10 @@ lint-packages: packages
 .deps/venv/ready: scripts/requirements-tools.txt | packages
 	python3 -m venv .deps/venv
 	.deps/venv/bin/pip install --disable-pip-version-check --quiet -r $<
+	touch $@
+
+$(BUILD)/cases/ready: $(wildcard tests/cases/*.py) $(PYTHON_READY)
+	$(PYTHON) tests/cases/generate.py $(@D)
 	touch $@
 
 clean: ## Remove the build, and keep .deps/

@@ -16,6 +16,8 @@ target_link_libraries(weft_tests PRIVATE weft GTest::gtest_main Threads::Threads
 target_link_libraries(weft_tests PRIVATE weft::protobuf weft::jansson OpenSSL::Crypto)
 target_compile_definitions(weft_tests PRIVATE WEFT_BUILT_COMMAND="$<TARGET_FILE:weft_cli>")
 target_compile_definitions(weft_tests PRIVATE WEFT_BUILT_EXAMPLES="$<TARGET_FILE_DIR:run_model>")
+set_source_files_properties(support/model_case.c PROPERTIES COMPILE_DEFINITIONS
+                            WEFT_BUILT_CASES="${PROJECT_BINARY_DIR}/cases")
 add_dependencies(weft_tests weft_cli run_model worker_threads)
 
 # tests/models compares what this gives with PyTorch's gradients.
@@ -29,9 +31,20 @@ add_executable(weft_thread_tests EXCLUDE_FROM_ALL runtime/engine/threads_test.c 
 target_include_directories(weft_thread_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_thread_tests PRIVATE weft GTest::gtest_main Threads::Threads m ${CMAKE_DL_LIBS})
 
+# These run the cases that cases/generate.py makes with PyTorch, so only `ctest -C models` lists them.
+set(model_tests cases.*:model_gradients.*:exporters.*:weights.of_exported_models*)
+set(gpu_model_tests gpu_cases.*:gpu_model_gradients.*)
+function(weft_add_model_test name filter)
+  add_test(NAME ${name} CONFIGURATIONS models COMMAND weft_tests --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES LABELS models FAIL_REGULAR_EXPRESSION "there are no cases;simulator-error:")
+endfunction()
+weft_add_model_test(models ${model_tests})
+weft_add_model_test(gpu_models ${gpu_model_tests})
+set_tests_properties(gpu_models PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  PASSED  \\] 0 tests")
+
 # Suites whose names start with "gpu" need a device and skip without one.
-gtest_discover_tests(weft_tests TEST_FILTER -*onnx_suite.* DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+gtest_discover_tests(weft_tests TEST_FILTER -*onnx_suite.*:${model_tests}:${gpu_model_tests} DISCOVERY_MODE PRE_TEST
+                     DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 # ONNX's node tests are many and brief, so they share a process. They skip without $WEFT_ONNX_DATA.
 foreach(suite onnx_suite gpu_onnx_suite)
@@ -83,8 +96,8 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(simulator)
   add_dependencies(weft_tests weft_simulator)
   gtest_discover_tests(
-    weft_tests TEST_PREFIX simulated. TEST_FILTER gpu*:simulator*-gpu_onnx_suite.* DISCOVERY_MODE PRE_TEST
-    DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    weft_tests TEST_PREFIX simulated. TEST_FILTER gpu*:simulator*-gpu_onnx_suite.*:${gpu_model_tests}
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     PROPERTIES ENVIRONMENT WEFT_REQUIRE_GPU=1
                ENVIRONMENT_MODIFICATION LD_PRELOAD=path_list_append:$<TARGET_FILE:weft_simulator>
                FAIL_REGULAR_EXPRESSION "simulator-error:")
@@ -96,6 +109,14 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     PROPERTIES ENVIRONMENT "WEFT_REQUIRE_GPU=1;GTEST_TOTAL_SHARDS=41;GTEST_SHARD_INDEX=0"
                ENVIRONMENT_MODIFICATION LD_PRELOAD=path_list_append:$<TARGET_FILE:weft_simulator>
                FAIL_REGULAR_EXPRESSION "simulator-error:" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+
+  foreach(shard 0 1)
+    weft_add_model_test(simulated.gpu_models.${shard} ${gpu_model_tests})
+    set_tests_properties(
+      simulated.gpu_models.${shard}
+      PROPERTIES ENVIRONMENT "WEFT_REQUIRE_GPU=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}"
+                 ENVIRONMENT_MODIFICATION LD_PRELOAD=path_list_append:$<TARGET_FILE:weft_simulator>)
+  endforeach()
 
   add_test(NAME simulated.bench.serving COMMAND weft_serving --quick)
   set_tests_properties(

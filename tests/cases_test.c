@@ -1,7 +1,4 @@
-// Models with expected outputs: one folder a case, in $WEFT_CASES or else ../shared/cases.
-#include <stdio.h>
-#include <stdlib.h>
-
+// Models with expected outputs: one folder a case, as tests/cases/generate.py writes them.
 #include "tests/support/device.h"
 #include "tests/support/files.h"
 #include "tests/support/model_case.h"
@@ -41,12 +38,6 @@ static void run_case(const void *argument) {
   EXPECT_OK(model_case_run(&model));
 }
 
-static void skip_cases(const void *folder) {
-  char reason[PATH_MAX];
-  snprintf(reason, sizeof reason, "there are no cases in %s; WEFT_CASES names their folder", (const char *)folder);
-  test_skip(reason);
-}
-
 static weft_pool_t registrations;  // Lasts as long as the process.
 
 static void register_devices(const char *name, test_case_t test) {
@@ -67,9 +58,7 @@ static void register_case(const char *folder, const char *name) {
 }
 
 __attribute__((constructor)) static void register_cases(void) {
-  const char *folder = getenv("WEFT_CASES");
-  if (!folder) folder = "../shared/cases";
-  if (model_case_find(&registrations, folder, register_case)) return;
-  test_register("cases", "all", __FILE__, __LINE__, skip_cases, folder);
-  test_register("gpu_cases", "all", __FILE__, __LINE__, skip_cases, folder);
+  if (model_case_find(&registrations, model_case_folder(), register_case)) return;
+  test_register("cases", "all", __FILE__, __LINE__, model_case_skip, NULL);
+  test_register("gpu_cases", "all", __FILE__, __LINE__, model_case_skip, NULL);
 }

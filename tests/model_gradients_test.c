@@ -1,5 +1,5 @@
-// Each model in $WEFT_CASES, or else ../shared/cases, has gradients that agree with a finite difference along a random
-// direction through all of its weights and float inputs.
+// Each generated case has gradients that agree with a finite difference along a random direction through all of its
+// weights and float inputs.
 #include <stdlib.h>
 
 #include "runtime/base/random.h"
@@ -137,10 +137,6 @@ static void check_on_gpu(const void *folder) {
   if (test_gpu_present()) check_model(folder, WEFT_DEVICE_CUDA);
 }
 
-static void skip_models(const void *reason) {
-  test_skip(reason);
-}
-
 static void register_model(const char *folder, const char *name) {
   test_register("model_gradients", name, __FILE__, __LINE__, check_on_cpu, folder);
   // One transformer has most kinds of backward step, and a simulated GPU is slow to compile them.
@@ -150,8 +146,6 @@ static void register_model(const char *folder, const char *name) {
 
 __attribute__((constructor)) static void register_models(void) {
   static weft_pool_t registrations;  // Lasts as long as the process.
-  const char *folder = getenv("WEFT_CASES");
-  if (model_case_find(&registrations, folder ? folder : "../shared/cases", register_model)) return;
-  test_register("model_gradients", "all", __FILE__, __LINE__, skip_models,
-                "there are no cases; WEFT_CASES names their folder");
+  if (model_case_find(&registrations, model_case_folder(), register_model)) return;
+  test_register("model_gradients", "all", __FILE__, __LINE__, model_case_skip, NULL);
 }

@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/ir/tensor/number.h"
@@ -111,6 +112,16 @@ weft_status_t model_case_run(const model_case_t *test) {
   weft_engine_destroy(engine);
   weft_graph_destroy(graph);
   return status;
+}
+
+const char *model_case_folder(void) {
+  const char *folder = getenv("WEFT_CASES");
+  return folder ? folder : WEFT_BUILT_CASES;
+}
+
+void model_case_skip(const void *unused) {
+  (void)unused;
+  test_skip("there are no cases: make test-models generates them");
 }
 
 size_t model_case_find(weft_pool_t *pool, const char *parent, void (*found)(const char *folder, const char *name)) {

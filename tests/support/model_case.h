@@ -21,5 +21,11 @@ weft_status_t model_case_run(const model_case_t *test);
 void model_case_expect_close(const weft_tensor_t *got, const weft_tensor_t *want, const char *path, double relative,
                              double absolute);
 
+// Where the cases of tests/cases/generate.py lie: $WEFT_CASES, or else cases/ in the build folder.
+const char *model_case_folder(void);
+
+// Skips a test because those are absent, which ctest counts as a failure. It has the form of a test's body.
+void model_case_skip(const void *unused);
+
 // Calls `found` for each case in a folder, in order of name, and gives their count. The strings are in `pool`.
 size_t model_case_find(weft_pool_t *pool, const char *parent, void (*found)(const char *folder, const char *name));

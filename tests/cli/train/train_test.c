@@ -298,16 +298,37 @@ TEST(train_command, names_each_mistake) {
   EXPECT_EQ(file_size("out.weft"), 0);
 }
 
-TEST(train_command, the_spiral_sample_passes_95_percent) {
-  const char *links[][2] = {
-      {"spiral.sw", "spiral.sw"}, {"x.npy", "spiral_points.npy"}, {"classes.npy", "spiral_classes.npy"}};
-  for (size_t i = 0; i < WEFT_COUNT(links); i++) {
-    test_path_t relative;
-    test_path_t absolute;
-    snprintf(relative.text, sizeof relative.text, "../shared/samples/%s", links[i][1]);
-    if (!realpath(relative.text, absolute.text)) SKIP("there is no spiral sample in ../shared/samples");
-    test_make_link(links[i][0], absolute.text);
+// Three arms that wind round each other, so that no straight line parts them.
+static void write_spirals(void) {
+  enum { ARMS = 3, POINTS = 300 };
+  float points[POINTS][2];
+  int64_t classes[POINTS];
+  for (int i = 0; i < POINTS; i++) {
+    classes[i] = i % ARMS;
+    double radius = 0.1 + 0.9 * i / POINTS;
+    double angle = 5 * radius + 2 * M_PI * (double)classes[i] / ARMS + 0.2 * sin(i * i);
+    points[i][0] = (float)(radius * cos(angle));
+    points[i][1] = (float)(radius * sin(angle));
   }
+  save_tensor("x.npy", F32(POINTS, 2), points);
+  save_tensor("classes.npy", WEFT_TYPE(WEFT_I64, POINTS), classes);
+}
+
+TEST(train_command, a_model_with_two_lanes_learns_spirals) {
+  write_spirals();
+  save_text("spiral.sw",
+            "@graph Arms {\n"
+            "  input points: Tensor<[N, 2], f32>;\n"
+            "  param folds: Tensor<[2, 24], f32> { init: \"xavier_uniform\"; };\n"
+            "  param bends: Tensor<[2, 24], f32> { init: \"normal(0, 2)\"; };\n"
+            "  param bias: Tensor<[24], f32> { init: \"uniform(-1, 1)\"; };\n"
+            "  param head: Tensor<[48, 3], f32> { init: \"xavier_normal\"; };\n"
+            "  node folded { op: relu(matmul(points, folds) + bias); stream: 0; };\n"
+            "  node bent { op: tanh(matmul(points, bends) + bias); stream: 1; };\n"
+            "  node scores { op: matmul(concat(folded, bent, dim: 1), head); };\n"
+            "  output scores;\n"
+            "}\n"
+            "@training { model: Arms; optimizer: { type: \"Adam\"; lr: 0.02; } epochs: 200; batch_size: 50; }\n");
   result_t result = expect_success("train spiral.sw --input points=x.npy --target classes.npy --output out.weft");
   EXPECT_CONTAINS(result.out, "epoch 200/200");
   EXPECT(accuracy() > 0.95);

@@ -354,9 +354,8 @@ static void check_export(const char *folder, const char *name) {
 }
 
 TEST(weights, of_exported_models_equal_a_fresh_build) {
-  const char *cases = getenv("WEFT_CASES");
   weft_pool_t pool = {0};
-  size_t count = model_case_find(&pool, cases ? cases : "../shared/cases", check_export);
+  size_t count = model_case_find(&pool, model_case_folder(), check_export);
   weft_pool_clear(&pool);
-  if (!count) SKIP("there are no cases in ../shared/cases or $WEFT_CASES");
+  if (!count) model_case_skip(NULL);
 }

@@ -1,17 +1,16 @@
 // PyTorch's two exporters spell a model differently, and both must fuse alike. The models are those of
-// tests/cases_test.c.
+// tests/cases/exported.py.
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/support/model_case.h"
 #include "tests/support/running.h"
 
 // Gives false if the case is absent.
 static bool plan_case(const char *model, const char *exporter, test_steps_t *out_steps) {
-  const char *folder = getenv("WEFT_CASES");
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/%s_%s/model.onnx", folder ? folder : "../shared/cases", model, exporter);
+  snprintf(path, sizeof path, "%s/%s_%s/model.onnx", model_case_folder(), model, exporter);
   if (access(path, F_OK) != 0) return false;
   weft_graph_t *graph = NULL;
   EXPECT_OK(weft_graph_load(path, NULL, &graph));
@@ -25,7 +24,10 @@ static bool plan_case(const char *model, const char *exporter, test_steps_t *out
 static void check_model(const char *model, const char *dynamo_steps, const char *script_steps) {
   test_steps_t dynamo;
   test_steps_t script;
-  if (!plan_case(model, "dynamo", &dynamo) || !plan_case(model, "script", &script)) SKIP("no cases");
+  if (!plan_case(model, "dynamo", &dynamo) || !plan_case(model, "script", &script)) {
+    model_case_skip(NULL);
+    return;
+  }
   EXPECT_STREQ(dynamo.text, dynamo_steps);
   EXPECT_STREQ(script.text, script_steps);
 }
