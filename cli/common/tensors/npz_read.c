@@ -52,7 +52,8 @@ static bool fail_entry(const container_t *container, const entry_t *entry, const
 // Reading on to the end makes libzip check the CRC, and shows an entry that is longer than it claims.
 static bool unpack(const container_t *container, const entry_t *entry, uint64_t size, char *out_bytes) {
   zip_file_t *file = zip_fopen_index(container->archive, entry->index, 0);
-  if (!file) return fail_entry(container, entry, zip_strerror(container->archive));
+  if (!file)
+    return fail("%s: \"%s\" cannot be unpacked: %s", container->path, entry->key, zip_strerror(container->archive));
   uint64_t done = 0;
   zip_int64_t count = 0;
   while (done <= size && (count = zip_fread(file, out_bytes + done, size + 1 - done)) > 0) done += (uint64_t)count;
