@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 import transformers
 from data_sets import Arrays, model_path, write_data_sets
@@ -139,6 +140,15 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], Callable[[], list[Feed]]]] = {
 }
 
 
+def drop_stack_traces(path: Path) -> None:
+    """They name the folders of the machine that exported the model, and are much of its size."""
+    model = onnx.load(path, load_external_data=False)
+    for node in model.graph.node:
+        for entry in [entry for entry in node.metadata_props if entry.key.endswith("stack_trace")]:
+            node.metadata_props.remove(entry)
+    path.write_bytes(model.SerializeToString())
+
+
 def export(model: nn.Module, feed: Feed, case: Path, exporter: str) -> None:
     axes = {name: {0: "batch"} | ({1: "sequence"} if x.dim() == 2 else {}) for name, x in feed.items()}
     options: dict[str, Any] = {"dynamo": False, "opset_version": 17, "dynamic_axes": axes}
@@ -148,6 +158,7 @@ def export(model: nn.Module, feed: Feed, case: Path, exporter: str) -> None:
         options = {"dynamo": True, "dynamic_shapes": axes, "optimize": not has_batch_norm, "verbose": False}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(model, tuple(feed.values()), model_path(case), input_names=list(feed), **options)
+    drop_stack_traces(model_path(case))
 
 
 def run(model: nn.Module, feed: Feed) -> tuple[Arrays, Arrays]:
