@@ -1,4 +1,4 @@
-# The short way in. Each target installs what it lacks; CMake does the building. See docs/building.md.
+# The short way in. Each target installs what it lacks; CMake does the building. See docs/reference/building.md.
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
@@ -107,8 +107,8 @@ fuzz: build $(PYTHON_READY) ## Fuzz each of FUZZ_TARGETS for FUZZ_SECONDS
 	    -artifact_prefix=$(BUILD)/fuzz/$$target- $(BUILD)/fuzz/corpus/$$target tests/fuzz/corpus/$$target || exit; \
 	done
 
-docs: build ## Write docs/operators.md from the tables in the source
-	$(BUILD)/scripts/weft_operators > docs/operators.md
+docs: build ## Write docs/reference/operators.md from the tables in the source
+	$(BUILD)/scripts/weft_operators > docs/reference/operators.md
 
 bench: build $(PYTHON_READY) ## Compare with PyTorch; options go in BENCH_FLAGS
 	$(PYTHON) bench/compare.py --weft $(BUILD)/weft $(BENCH_FLAGS)

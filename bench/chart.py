@@ -111,7 +111,7 @@ def publish(report: Result, chart: Path, readme: Path) -> None:
     mean = statistics.geometric_mean(peer / weft for weft, peer in times_of(report).values())
     section = (
         f"On {html.escape(report['gpu'])}, weft runs at {mean:.2f} times the speed of PyTorch's best "
-        f"(the geometric mean; [method](docs/benchmarks.md)).\n\n"
+        f"(the geometric mean; [method](docs/reference/benchmarks.md)).\n\n"
         f"![The latency of weft and PyTorch on each workload]({os.path.relpath(chart, readme.parent)})\n"
     )
     page, count = MARKED.subn(lambda match: match[1] + section + match[2], readme.read_text())

@@ -2,7 +2,7 @@
 """Exports the workloads, checks weft against PyTorch in float32, and times both in float16.
 
 Exits with 1 if an answer is wrong, a stage fails, or lanes gain too little on a GPU, and with 3 if all
-that went wrong is a missed target. docs/benchmarks.md gives the method.
+that went wrong is a missed target. docs/reference/benchmarks.md gives the method.
 """
 
 import argparse

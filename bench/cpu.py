@@ -2,7 +2,7 @@
 """Compares weft on the CPU with ONNX Runtime and OpenVINO, in float32. Speed-ups are over ONNX Runtime.
 
 Exits with 1 if weft's answer is wrong or a contender fails, and with 3 if all that went wrong is a missed
-target. docs/benchmarks.md gives the method.
+target. docs/reference/benchmarks.md gives the method.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 """Compares weft on the CPU with ONNX Runtime on quantised, speaking and detecting models.
 
 Each request has a length, or an image, that its session has not seen. The model tests check the answers.
-Exits with 3 for a missed target. docs/benchmarks.md gives the method.
+Exits with 3 for a missed target. docs/reference/benchmarks.md gives the method.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times weft's way to a first result: with an empty cache, with a full one, and at new sequence lengths.
 
-Exits with 3 if a target is missed on a GPU. docs/benchmarks.md gives the method.
+Exits with 3 if a target is missed on a GPU. docs/reference/benchmarks.md gives the method.
 """
 
 import argparse

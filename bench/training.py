@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times a training step of mlp at batch 64 beside PyTorch's, which is captured in a CUDA graph.
 
-Exits with 1 if the losses differ, and with 3 if the target is missed on a GPU. docs/benchmarks.md gives
-the method.
+Exits with 1 if the losses differ, and with 3 if the target is missed on a GPU. docs/reference/benchmarks.md
+gives the method.
 """
 
 import argparse

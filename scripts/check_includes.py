@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks that includes point one way between the folders, and that CUDA stays contained.
 
-docs/compiling.md describes the folders.
+docs/internals/architecture.md describes the folders.
 """
 
 import re

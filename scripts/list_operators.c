@@ -1,4 +1,4 @@
-// Prints docs/operators.md from the importer's tables and the op table.
+// Prints docs/reference/operators.md from the importer's tables and the op table.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -72,8 +72,8 @@ static void print_ops(weft_pool_t *pool) {
   sort_rows(rows);
   puts(
       "\n## Builder ops\n\n"
-      "These can be added to a graph by name, and [weft/ops.h](../include/weft/ops.h) has short calls for the common "
-      "ones.\n"
+      "These can be added to a graph by name, and [weft/ops.h](../../include/weft/ops.h) has short calls for the "
+      "common ones.\n"
       "A static input, counted from 0, is read on the host and is part of the plan's key.\n\n"
       "| Op | Inputs | Static inputs | Outputs | Attributes |\n|---|---|---|---|---|");
   for (size_t i = 0; i < rows.count; i++) print_op(weft_op_find(rows.items[i].name));

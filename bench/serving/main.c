@@ -1,5 +1,5 @@
 // weft_serving [--quick] [MODEL]: what a service pays for a launch, for new pointers and for a request, as JSON. Exits
-// with 3 if a target is missed. docs/benchmarks.md gives the method.
+// with 3 if a target is missed. docs/reference/benchmarks.md gives the method.
 #include <string.h>
 
 #include "bench/serving/serving.h"

@@ -1,4 +1,4 @@
-/** Reading, verifying and comparing recorded runs. docs/provenance.md has the layouts and the tolerances. */
+/** Reading, verifying and comparing recorded runs. docs/reference/records.md has the layouts and tolerances. */
 #ifndef WEFT_AUDIT_H
 #define WEFT_AUDIT_H
 

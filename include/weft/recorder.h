@@ -1,4 +1,6 @@
-/** Recording a launch: a content id for every tensor and gradient, and a record for every node. See docs/provenance.md.
+/**
+ * Recording a launch: a content id for every tensor and gradient, and a record for every node.
+ * See docs/reference/records.md.
  */
 #ifndef WEFT_RECORDER_H
 #define WEFT_RECORDER_H

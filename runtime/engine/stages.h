@@ -1,5 +1,5 @@
-// A graph as stages: parts that each compile to one plan, and between which the host learns sizes. docs/shapes.md
-// describes them.
+// A graph as stages: parts that each compile to one plan, and between which the host learns sizes.
+// docs/reference/shapes.md describes them.
 #pragma once
 
 #include "runtime/ir/graph/op.h"

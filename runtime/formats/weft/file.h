@@ -1,4 +1,4 @@
-// The .weft file, which docs/format.md specifies.
+// The .weft file, which docs/reference/format.md specifies.
 #pragma once
 
 #include "runtime/formats/source.h"

@@ -1,4 +1,4 @@
-// The blocks that describe a recorded launch, in the layout of docs/provenance.md.
+// The blocks that describe a recorded launch, in the layout of docs/reference/records.md.
 #include <inttypes.h>
 
 #include "runtime/base/text.h"
