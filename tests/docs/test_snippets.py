@@ -37,6 +37,7 @@ classifier (float[batch, 784] x) => (float[batch, 10] scores) {
 
 def follow(text, folder, environment):
     """Gives what the page's blocks printed."""
+    assert text.count("```") == 2 * len(blocks(text)), "a fence is indented, or has more than a language"
     printed, unused = "", set()
     for block in blocks(text):
         if block.excuse or block.language == "text":
@@ -114,6 +115,7 @@ def test_the_tutorial_works_from_an_empty_folder(tmp_path, environment):
         ("\n```python\nraise SystemExit(1)\n```", "line 2"),
         ("```c\nint x;\n```", "mark it as not tested"),
         ("```c\n// lost.c\nint x;\n```", "no block uses"),
+        ("  ```sh\n  false\n  ```", "a fence is indented"),
         ("<!-- not tested: -->\n```sh\nfalse\n```", "line 2"),
     ],
 )
