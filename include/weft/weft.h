@@ -16,6 +16,7 @@
 #include "weft/gradient.h"
 #include "weft/graph.h"
 #include "weft/hints.h"
+#include "weft/memory.h"
 #include "weft/model_info.h"
 #include "weft/nodes.h"
 #include "weft/ops.h"

@@ -99,3 +99,25 @@ EVERY_DEVICE_TEST(request, that_is_submitted_places_each_output_once_its_size_is
   weft_session_destroy(session);
   weft_graph_destroy(graph);
 }
+
+EVERY_DEVICE_TEST(request, may_lie_in_memory_that_the_engine_gives) {
+  weft_graph_t *graph = test_graph();
+  test_output(graph, weft_relu(graph, test_input(graph, F32(2))));
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = device));
+  weft_engine_t *engine = weft_session_engine(session);
+  void *memory;
+  float x[] = {-1, 2};
+  EXPECT_FAILS(weft_engine_allocate(engine, SIZE_MAX, &memory), WEFT_ERROR_MEMORY, "out of memory");
+  ASSERT_OK(weft_engine_allocate(engine, sizeof x, &memory));
+  EXPECT_OK(weft_session_copy(session, memory, x, sizeof x));
+  EXPECT_OK(weft_session_bind_input(session, "x0", &(weft_tensor_t){F32(2), memory}));
+  EXPECT_OK(weft_session_bind_output(session, 0, memory, sizeof x));
+  EXPECT_OK(weft_session_prepare(session));
+  EXPECT_OK(weft_session_launch(session, NULL));
+  EXPECT_OK(weft_session_copy(session, x, memory, sizeof x));
+  EXPECT(x[0] == 0 && x[1] == 2);
+  EXPECT_FAILS(weft_session_copy(session, NULL, x, 1), WEFT_ERROR_ARGUMENT, "NULL");
+  weft_engine_release(engine, memory);
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
