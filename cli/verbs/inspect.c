@@ -54,7 +54,7 @@ static void print_plan(const weft_graph_t *graph, const weft_plan_t *plan) {
   end_line();
   print_line("steps          %zu", info->step_count);
   print_line("lanes          %zu", info->lane_count);
-  print_line("critical path  %.1f us (marked *) of %.1f us in all, estimated for sm_90", info->critical_ns / 1e3,
+  print_line("critical path  %.1f us (marked *) of %.1f us in all, by estimate", info->critical_ns / 1e3,
              info->serial_ns / 1e3);
   print_line("memory         %s of arena, %s of constants", size_label(info->arena_bytes).text,
              size_label(info->constant_bytes).text);
