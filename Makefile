@@ -33,7 +33,7 @@ check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=
 .PHONY: build demo test test-sanitized test-threads test-models bench bench-startup bench-serving bench-scale results \
         gpu-bundle lint lint-c lint-python format fuzz docs deps cuda-wheels packages lint-packages clean help \
         test-linking package record-abi bench-training bench-recording bench-cpu bench-published bench-decoding test-no-cuda \
-        python wheel test-wheel bench-python
+        python wheel test-wheel bench-python bench-servers
 
 build: deps ## Build the library, the command and the tests
 	$(call compile,$(BUILD))
@@ -75,7 +75,7 @@ wheel: deps $(PYTHON_READY) ## Write a wheel that carries its small libraries to
 test-wheel: wheel ## Install that wheel outside the checkout, and use it
 	tests/linking/check-wheel $(PYTHON) $(BUILD)/wheel/*.whl
 
-test-models: python $(BUILD)/cases/ready ## Check the Python package, exported and real models, and the benchmark
+test-models: python $(BUILD)/cases/ready .deps/triton/ready ## Check Python, the servers, exported and real models, and the benchmark
 	$(call check,$(BUILD)) --build-config models --label-regex models
 	WEFT_COMMAND=$(BUILD)/weft PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -m pytest
 
@@ -125,6 +125,9 @@ bench-decoding: python ## Compare tokens a second and memory with ONNX Runtime o
 
 bench-python: python ## Time what the Python package adds to a small model's run
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/python_overhead.py
+
+bench-servers: python .deps/triton/ready ## Compare with ONNX Runtime within Triton and Ray Serve; options go in BENCH_FLAGS
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) bench/servers.py --backends $(BUILD)/triton $(BENCH_FLAGS)
 
 bench-startup: build $(PYTHON_READY) ## Time the way to a first result: cold, warm and at a new length
 	$(PYTHON) bench/startup.py --program $(BUILD)/weft_startup $(BENCH_FLAGS)
@@ -196,6 +199,11 @@ lint-packages: packages
 .deps/onnx/ready: scripts/requirements-tools.txt | packages
 	python3 -m venv --clear .deps/onnx
 	.deps/onnx/bin/pip install --disable-pip-version-check --quiet --no-deps --target .deps/onnx -c $< onnx
+	touch $@
+
+.deps/triton/ready: scripts/requirements-triton.txt | packages
+	python3 -m venv --clear .deps/triton
+	.deps/triton/bin/pip install --disable-pip-version-check --quiet --no-deps --target .deps/triton -r $<
 	touch $@
 
 .deps/venv/ready: scripts/requirements-tools.txt | packages

@@ -2,13 +2,14 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set_target_properties(weft_shared weft_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(weft_shared weft_cli triton_weft PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 set_target_properties(weft PROPERTIES EXPORT_NAME static)
 set_target_properties(weft_shared PROPERTIES EXPORT_NAME shared)
 install(TARGETS weft EXPORT weft-static INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS weft_shared EXPORT weft-shared INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS weft_cli)
+install(TARGETS triton_weft DESTINATION ${CMAKE_INSTALL_LIBDIR}/triton/weft)
 install(DIRECTORY include/weft TYPE INCLUDE)
 
 cmake_path(GET WEFT_msgpack_c FILENAME msgpack_file)
@@ -29,7 +30,7 @@ install(FILES ${generated}/weft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_VENDOR weft)
 set(CPACK_PACKAGE_CONTACT weft)
-set(CPACK_PACKAGE_DESCRIPTION "The shared and static libraries, their headers, and the weft command.")
+set(CPACK_PACKAGE_DESCRIPTION "The shared and static libraries, their headers, the weft command and the Triton back end.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

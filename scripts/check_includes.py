@@ -47,6 +47,7 @@ for capture_layer in (name for name in MAY_INCLUDE if name.startswith("capture")
 MAY_INCLUDE["ops"] = MAY_INCLUDE["runtime/plan"] - {"runtime/plan"} | {"ops"}
 stack("include", "cli", "common verbs train doctor .")
 stack("include", "bindings", "python")
+stack("include", "bindings", "triton")
 
 # The files of ops/ that belong to a back end may also include that back end, and whatever it may.
 CUDA_FILES = ("ops/cuda.c", "ops/*_cuda.c")
