@@ -60,6 +60,8 @@ typedef struct weft_request {
 /**
  * Checks a request as weft_session_infer() does, binds its inputs, prepares, binds its outputs and launches. Follow it
  * with weft_session_wait(), until which the memory must last. It replaces all earlier bindings, and its own stay.
+ * An input that must lie in host memory, but is on the GPU, is read back: the call then waits for the stream, and
+ * fails if that is being captured.
  */
 WEFT_API weft_status_t weft_session_submit(weft_session_t *session, const weft_request_t *request);
 

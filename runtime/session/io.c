@@ -115,7 +115,21 @@ weft_status_t weft_session_set_input(weft_session_t *session, const char *name, 
   return set_input(session, index, tensor);
 }
 
-weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
+static weft_status_t fetch_input(weft_session_t *session, size_t index, const weft_tensor_t *tensor) {
+  const weft_engine_t *engine = session->engine;
+  size_t bytes = weft_type_bytes(&tensor->type);
+  WEFT_TRY(weft_session_settle(session));
+  if (session->stream) WEFT_TRY(engine->backend->await_stream(session->queue, session->stream));
+  weft_tensor_t copy = {tensor->type, weft_allocate(engine->context, bytes, 1)};
+  WEFT_CHECK_MEMORY(copy.data);
+  weft_status_t status = engine->backend->copy(session->queue, copy.data, tensor->data, bytes);
+  if (status == WEFT_OK) status = set_input(session, index, &copy);
+  weft_release(engine->context, copy.data);
+  return status;
+}
+
+weft_status_t weft_session_take_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor,
+                                      bool may_fetch) {
   size_t index = 0;
   WEFT_TRY(weft_session_find_input(session, name, tensor, &index));
   const weft_engine_t *engine = session->engine;
@@ -126,10 +140,10 @@ weft_status_t weft_session_bind_input(weft_session_t *session, const char *name,
   bool decides_shape = weft_stage_input_decides_shape(session->stage, index);
   bool stays_on_device = engine->has_cuts && bound.bytes && !bound.location.is_on_host;
   if (!stays_on_device && (decides_shape || (!tensor->type.rank && engine->passes_scalars))) {
-    WEFT_REQUIRE(!bound.bytes || bound.location.is_on_host, WEFT_ERROR_ARGUMENT,
-                 "input \"%s\" %s, so it must lie in host memory", name,
+    if (!bound.bytes || bound.location.is_on_host) return set_input(session, index, tensor);
+    WEFT_REQUIRE(may_fetch, WEFT_ERROR_ARGUMENT, "input \"%s\" %s, so it must lie in host memory", name,
                  decides_shape ? "decides a shape" : "may be passed to a kernel by value");
-    return set_input(session, index, tensor);
+    return fetch_input(session, index, tensor);
   }
   weft_slot_t *slot = &session->slots[WEFT_SLOT_INPUTS + index];
   WEFT_TRY(weft_slot_bind(session, slot, bound));
@@ -138,6 +152,10 @@ weft_status_t weft_session_bind_input(weft_session_t *session, const char *name,
   session->inputs[index].data = NULL;
   take_type(session, index, &tensor->type);
   return WEFT_OK;
+}
+
+weft_status_t weft_session_bind_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor) {
+  return weft_session_take_input(session, name, tensor, false);
 }
 
 static weft_status_t find_output(weft_session_t *session, size_t index, weft_slot_t **out_slot) {

@@ -48,12 +48,13 @@ weft_status_t weft_session_submit(weft_session_t *session, const weft_request_t 
   WEFT_REQUIRE(given, WEFT_ERROR_ARGUMENT, "the request is NULL");
   WEFT_TRY(weft_read_options(given, sizeof request, &request));
   WEFT_TRY(check_request(session, request.inputs, request.input_count));
-  for (const weft_input_t *input = request.inputs; input < request.inputs + request.input_count; input++)
-    WEFT_TRY(weft_session_bind_input(session, input->name, &input->tensor));
   bool is_capturing = false;
   WEFT_TRY(weft_session_is_capturing(session, request.stream, &is_capturing));
   session->stream = is_capturing ? NULL : request.stream;
-  weft_status_t status = weft_session_find_plan(session);
+  weft_status_t status = WEFT_OK;
+  for (size_t i = 0; status == WEFT_OK && i < request.input_count; i++)
+    status = weft_session_take_input(session, request.inputs[i].name, &request.inputs[i].tensor, !is_capturing);
+  if (status == WEFT_OK) status = weft_session_find_plan(session);
   session->stream = NULL;
   WEFT_TRY(status);
   WEFT_TRY(place_outputs(session, &request));

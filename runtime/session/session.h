@@ -200,6 +200,11 @@ weft_status_t weft_session_explain_alarm(weft_session_t *session);
 // Launches into a stream that is being captured.
 weft_status_t weft_session_join(weft_session_t *session, weft_stream_t stream);
 
+// As weft_session_bind_input(). With `may_fetch`, one that must lie in host memory is read back from the device, after
+// the work on the session's `stream`.
+weft_status_t weft_session_take_input(weft_session_t *session, const char *name, const weft_tensor_t *tensor,
+                                      bool may_fetch);
+
 // Finds an input by name, and checks that the tensor suits it.
 weft_status_t weft_session_find_input(const weft_session_t *session, const char *name, const weft_tensor_t *tensor,
                                       size_t *out_index);

@@ -73,7 +73,7 @@ static weft_status_t place(void *opaque, size_t index, const weft_type_t *type, 
   return index == 0 && room->count < 4 ? WEFT_OK : weft_report_failure(WEFT_ERROR_MEMORY, "there is no room");
 }
 
-static weft_status_t submit(weft_session_t *session, float *x, room_t *room, bool only_prepares) {
+static weft_status_t submit(weft_session_t *session, void *x, room_t *room, bool only_prepares) {
   weft_input_t input = {"x0", {F32(4), x}};
   weft_request_t request = {sizeof request, &input, x != NULL, NULL, room ? place : NULL, room, only_prepares};
   WEFT_TRY(weft_session_submit(session, &request));
@@ -118,6 +118,28 @@ EVERY_DEVICE_TEST(request, may_lie_in_memory_that_the_engine_gives) {
   EXPECT(x[0] == 0 && x[1] == 2);
   EXPECT_FAILS(weft_session_copy(session, NULL, x, 1), WEFT_ERROR_ARGUMENT, "NULL");
   weft_engine_release(engine, memory);
+  weft_session_destroy(session);
+  weft_graph_destroy(graph);
+}
+
+EVERY_DEVICE_TEST(request, reads_back_an_input_on_the_device_that_decides_a_shape) {
+  weft_graph_t *graph = test_graph();
+  weft_value_t x = test_input(graph, F32(4));
+  weft_value_t end = test_input(graph, WEFT_TYPE(WEFT_I64, 1));
+  test_output(graph, weft_relu(graph, TEST_NODE(graph, "slice", NULL, x, weft_integers(graph, INTEGERS(0)), end)));
+  weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = device));
+  void *memory;
+  ASSERT_OK(weft_engine_allocate(weft_session_engine(session), sizeof(int64_t), &memory));
+  weft_input_t inputs[] = {{"x0", {F32(4), (float[]){1, 2, 3, 4}}}, {"x1", {WEFT_TYPE(WEFT_I64, 1), memory}}};
+  for (int64_t length = 1; length < 4; length++) {
+    room_t room = {0};
+    weft_request_t request = {sizeof request, inputs, WEFT_COUNT(inputs), .place_output = place, .user = &room};
+    EXPECT_OK(weft_session_copy(session, memory, &length, sizeof length));
+    EXPECT_OK(weft_session_submit(session, &request));
+    EXPECT_OK(weft_session_wait(session));
+    EXPECT(room.count == length && room.elements[length - 1] == (float)length);
+  }
+  weft_engine_release(weft_session_engine(session), memory);
   weft_session_destroy(session);
   weft_graph_destroy(graph);
 }
