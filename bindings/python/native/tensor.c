@@ -99,7 +99,8 @@ PyObject *tensor_view_capsule(PyObject *module, PyObject *capsule) {
   if (!self) return NULL;
   self->tensor = view;
   self->capsule = Py_NewRef(capsule);
-  if (managed->dl_tensor.device.device_type == kDLCUDA) self->gpu = managed->dl_tensor.device.device_id;
+  DLDevice device = managed->dl_tensor.device;
+  if (device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged) self->gpu = device.device_id;
   return &self->head;
 }
 

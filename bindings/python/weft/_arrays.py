@@ -2,6 +2,7 @@
 
 import ctypes as c
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -112,6 +113,23 @@ def _from_dlpack(value: Any, stream: int) -> _native.Tensor:
     return tensor
 
 
+def _is_torchs(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_torch(value: Any, stream: int, may_copy: bool) -> _native.Tensor:
+    """PyTorch exports only what is outside its autograd, and on its current GPU."""
+    cuda = sys.modules["torch"].cuda
+    with cuda.device_of(value):
+        if may_copy and not value.is_contiguous():
+            value = value.detach().contiguous()
+            if value.is_cuda:  # Or PyTorch could reuse the copy's memory while a launch still reads it.
+                value.record_stream(
+                    cuda.default_stream() if stream == LEGACY_STREAM else cuda.ExternalStream(stream)
+                )
+        return _from_dlpack(value.detach() if may_copy else value, stream)
+
+
 def _from_list(value: object, dtype: str | None) -> Array:
     """Python's numbers have no width, so they take the one that is wanted. But a fraction is no integer."""
     array = np.asarray(value)
@@ -123,9 +141,9 @@ def _from_list(value: object, dtype: str | None) -> Array:
 
 
 def _convert(value: Any, dtype: str | None, stream: int) -> _native.Tensor:
+    if _is_torchs(value):
+        return _from_torch(value, stream, may_copy=True)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-        if hasattr(value, "contiguous"):  # PyTorch's tensors, which may also be part of its autograd.
-            return _from_dlpack(value.detach().contiguous(), stream)
         if value.__dlpack_device__()[0] not in DLPACK_HOST:
             return _from_dlpack(value, stream)
         value = np.from_dlpack(value)
@@ -154,6 +172,8 @@ def to_host_tensor(subject: str, value: object, dtype: str | None = None) -> _na
 def to_destination(subject: str, value: Any, stream: int) -> _native.Tensor:
     """Memory to write to, of which a copy would be no use."""
     try:
+        if _is_torchs(value):
+            return _from_torch(value, stream, may_copy=False)
         if not isinstance(value, np.ndarray):
             return _from_dlpack(value, stream)
         if not (value.flags.c_contiguous and value.flags.writeable and value.dtype.isnative):

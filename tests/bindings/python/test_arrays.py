@@ -1,6 +1,7 @@
 """Arrays as people have them, and memory that is shared and not copied."""
 
 import array
+import ctypes
 
 import ml_dtypes
 import numpy as np
@@ -149,6 +150,39 @@ def test_a_launch_on_cuda_tensors_does_not_wait_and_joins_a_capture():
     x.fill_(4)
     graph.replay()
     assert (y == 8).all()
+
+
+@needs_gpu
+def test_the_copy_of_a_strided_input_lasts_until_its_launch_has_read_it():
+    session, side = session_of(lambda x: x * 2), torch.cuda.Stream()
+    xs = [torch.full((4, 3), float(number), device="cuda").T for number in range(4)]
+    ys = torch.zeros(4, 3, 4, device="cuda")
+    session.run({"x": xs[0]})
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(100_000_000)
+    for x, y in zip(xs, ys, strict=True):
+        session.launch({"x": x}, {"y": y}, stream=side.cuda_stream)
+    session.wait()
+    assert ys[:, 0, 0].tolist() == [0, 2, 4, 6]
+
+
+class Managed:
+    """A tensor that says that it is in managed memory, as CuPy's may."""
+
+    def __dlpack_device__(self):
+        return 13, 0
+
+    def __dlpack__(self, stream):
+        capsule = X.copy().__dlpack__()
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_int.from_address(address + ctypes.sizeof(ctypes.c_void_p)).value = 13
+        return capsule
+
+
+def test_managed_memory_counts_as_the_gpus_since_a_stream_may_still_be_writing_it():
+    with pytest.raises(weft.ArgumentError, match="must be in host memory"):
+        session_of(lambda x: -x).add_bucket({"x": Managed()})
 
 
 @needs_gpu
