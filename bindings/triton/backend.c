@@ -69,8 +69,9 @@ static weft_status_t open_instance(triton_instance_t *handle, instance_t **out_i
 
 triton_error_t *TRITONBACKEND_ModelInstanceInitialize(triton_instance_t *handle) {
   instance_t *instance;
-  triton_error_t *error = error_of(open_instance(handle, &instance));
-  if (error) close_instance(instance);
+  weft_status_t status = open_instance(handle, &instance);
+  triton_error_t *error = error_of(status);
+  if (status != WEFT_OK) close_instance(instance);
   return error;
 }
 
@@ -85,7 +86,7 @@ triton_error_t *TRITONBACKEND_ModelInstanceFinalize(triton_instance_t *handle) {
 static void answer(instance_t *instance, weft_session_t *session, job_t *const *jobs, size_t count, uint64_t start) {
   times_t times = {start, start, start, start};
   weft_status_t status = batch_run(&instance->batcher, session, jobs, count, &times);
-  if (status != WEFT_OK && count > 1) {
+  if (status != WEFT_OK && status != WEFT_ERROR_DEVICE_LOST && count > 1) {
     answer(instance, session, jobs, count / 2, now());
     answer(instance, session, jobs + count / 2, count - count / 2, now());
     return;

@@ -66,9 +66,7 @@ static json_t *batcher_list(const model_t *model, const char *key) {
 
 // The sequence batcher gives or takes such a port itself.
 static bool is_the_batchers(const model_t *model, const port_t *port, bool is_input) {
-  if (!is_input) return port->is_state;
-  return find_entry(batcher_list(model, "control_input"), "name", port->name) ||
-         find_entry(batcher_list(model, "state"), "input_name", port->name);
+  return port->is_state || (is_input && find_entry(batcher_list(model, "control_input"), "name", port->name));
 }
 
 // Triton has no tensor without dimensions, so one element stands in. Within a batch, Triton reshapes it.
@@ -229,6 +227,8 @@ weft_status_t configuration_settle(model_t *model) {
     port_t *port = ports_find(model->ports.outputs, model->ports.output_count, name);
     REQUIRE(port, "the configuration has the state \"%s\", and the model has no such output", name);
     port->is_state = true;
+    port = ports_find(model->ports.inputs, model->ports.input_count, text_at(json_array_get(states, i), "input_name"));
+    if (port) port->is_state = true;
   }
   bool may_complete;
   TRY_TRITON(TRITONBACKEND_ModelAutoCompleteConfig(model->handle, &may_complete));

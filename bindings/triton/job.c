@@ -12,7 +12,8 @@ uint64_t now(void) {
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static weft_status_t read_buffers(triton_input_t *given, uint32_t count, weft_session_t *session, job_input_t *input) {
+static weft_status_t read_buffers(triton_input_t *given, uint32_t count, const port_t *port, weft_session_t *session,
+                                  job_input_t *input) {
   size_t bytes = weft_type_bytes(&input->piece.tensor.type);
   size_t done = 0;
   if (count > 1) CHECK_MEMORY(input->piece.tensor.data = input->gathered = malloc(bytes + 1));
@@ -22,6 +23,7 @@ static weft_status_t read_buffers(triton_input_t *given, uint32_t count, weft_se
     triton_memory_t memory = TRITON_MEMORY_CPU;
     int64_t device = 0;
     TRY_TRITON(TRITONBACKEND_InputBuffer(given, i, &data, &size, &memory, &device));
+    if (port->is_state && size > bytes - done) size = bytes - done;  // Growable memory comes in whole blocks.
     REQUIRE(size <= bytes - done, "it has more than the %zu bytes that its shape needs", bytes);
     bool is_on_gpu = memory == TRITON_MEMORY_GPU;
     REQUIRE(!is_on_gpu || weft_engine_device(weft_session_engine(session))->device == WEFT_DEVICE_CUDA,
@@ -55,7 +57,7 @@ static weft_status_t read_input(triton_request_t *request, const port_t *port, w
   if (!port->type.rank && weft_type_count(type) == 1) type->rank = 0;  // Triton has no scalars.
   REQUIRE(type->dtype == port->type.dtype && weft_type_count(type) >= 0, "it is %s, and the model takes %s",
           weft_type_label(NULL, type).text, weft_type_label(NULL, &port->type).text);
-  return read_buffers(given, buffer_count, session, out_input);
+  return read_buffers(given, buffer_count, port, session, out_input);
 }
 
 // Padding would hide a disagreement between inputs from the engine.
@@ -127,6 +129,7 @@ weft_status_t job_place_output(job_t *job, const model_t *model, size_t index, i
     TRY_TRITON(TRITONBACKEND_ResponseOutput(job->response, &output, name, dtype, type->dims, (uint32_t)type->rank));
     TRY_TRITON(TRITONBACKEND_OutputBuffer(output, &piece->tensor.data, weft_type_bytes(type), &memory, &device));
   }
+  CHECK_MEMORY(piece->tensor.data || !weft_type_bytes(type));
   piece->gpu = memory == TRITON_MEMORY_GPU ? (int32_t)device : -1;
   REQUIRE(piece->gpu < 0 || may_be_on_gpu, "output \"%s\": its memory is on GPU %d, but the instance is on the CPU",
           name, piece->gpu);

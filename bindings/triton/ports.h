@@ -10,7 +10,7 @@ typedef struct port {
   char *name;
   weft_type_t type;  // An output's may have an unknown element type or rank.
   int axes[WEFT_MAX_RANK];
-  bool is_state;  // An output that Triton keeps for the next request of its sequence.
+  bool is_state;  // Triton keeps it from one request of a sequence to the next.
 } port_t;
 
 typedef struct ports {

@@ -16,7 +16,8 @@ parameters { key: "shape_buckets" value: { string_value: "length=16" } }
 parameters { key: "batch_buckets" value: { string_value: "8" } }"""
 
 
-def states_through_the_gpu(client, model, feeds):
+def asking_through_the_gpu(client, model, feeds):
+    """Gives a call that asks, for any thread, and one that reads the answer. One thread must call CUDA."""
     from tritonclient.utils import cuda_shared_memory as memory
 
     length = feeds["ids"].shape[1]
@@ -29,11 +30,10 @@ def states_through_the_gpu(client, model, feeds):
             memory.set_shared_memory_region(region, [feeds[port]])
         client.native.register_cuda_shared_memory(name + port, memory.get_raw_handle(region), 0, sizes[port])
         ports[port].set_shared_memory(name + port, sizes[port])
-    client.native.infer(model, [ports["ids"], ports["mask"]], outputs=[ports["states"]])
-    states = memory.get_contents_as_numpy(regions["states"], np.float32, [1, length, 8]).copy()
-    for port in regions:
-        client.native.unregister_cuda_shared_memory(name + port)
-    return states
+    return (
+        lambda: client.native.infer(model, [ports["ids"], ports["mask"]], outputs=[ports["states"]]),
+        lambda _: memory.get_contents_as_numpy(regions["states"], np.float32, [1, length, 8]),
+    )
 
 
 @pytest.mark.parametrize("config", [ALONE, JOINED], ids=["alone", "joined"])
@@ -43,12 +43,10 @@ def test_they_give_the_answers_of_the_host(server, connect, name, config):
     random, alone = np.random.default_rng(0), weft.Engine(encoder(), device="cpu").session()
     requests = [sentence(random, length=length) for length in (2, 5, 9, 16, 7)]
 
-    def ask(feeds):
-        if feeds is requests[-1]:
-            return connect().infer(name, feeds)["states"]
-        return states_through_the_gpu(connect(), name, feeds)
-
-    with ThreadPoolExecutor(len(requests)) as pool:
-        for feeds, states in zip(requests, pool.map(ask, requests), strict=True):
-            assert (states == alone.run(feeds)["states"]).all()
+    calls = [asking_through_the_gpu(connect(), name, feeds) for feeds in requests[:-1]]
+    calls.append((lambda: connect().infer(name, requests[-1]), lambda reply: reply["states"]))
+    with ThreadPoolExecutor(len(calls)) as pool:
+        replies = list(pool.map(lambda call: call[0](), calls))
+    for feeds, (_, read), reply in zip(requests, calls, replies, strict=True):
+        assert (read(reply) == alone.run(feeds)["states"]).all()
     assert server.statistics(name)["execution_count"] == (5 if config == ALONE else 1)
