@@ -104,18 +104,23 @@ def test_a_body_that_is_damaged_or_vast_is_refused(monkeypatch):
     assert_same(wire.decode(wire.encode(arrays, wire.NPZ)), arrays)
 
 
-def test_a_replica_times_nothing_after_the_model_was_tuned(program, tmp_path):
-    simulator = program.parent / "tests/simulator/libweft_simulator.so"
+@pytest.fixture
+def simulator(program):
+    return program.parent / "tests/simulator/libweft_simulator.so"
+
+
+@pytest.mark.parametrize("most", [0, 2])
+def test_a_replica_times_nothing_after_the_model_was_tuned(simulator, tmp_path, most):
     (tmp_path / "m.onnx").write_bytes(encoder())
-    script = """if True:
+    script = f"""if True:
         import logging, pathlib, sys, weft
         from weft.serve.shipping import tune
         logging.basicConfig(level="DEBUG", stream=sys.stdout)
-        tuned = tune(pathlib.Path(sys.argv[1]).read_bytes(), (), 2, {"device": "cuda"})
+        tuned = tune(pathlib.Path(sys.argv[1]).read_bytes(), (), {most}, dict(device="cuda"))
         print("SHIPPED")
         session = weft.Engine(weft.load(tuned, allow_device_code=True), device="cuda").session()
-        for rows, length in (1, 16), (2, 128), (2, 21):
-            session.run({"ids": [[1] * length] * rows, "mask": [[1] * length] * rows})
+        for rows, length in (1, 16), ({most} or 1, 128), ({most} or 1, 21):
+            session.run(dict(ids=[[1] * length] * rows, mask=[[1] * length] * rows))
     """
     environment = os.environ | {"LD_PRELOAD": str(simulator)}
     log = subprocess.check_output(
@@ -189,6 +194,13 @@ def cluster():
         nodes.shutdown()
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
 def replica_nodes():
     actors = ray._private.state.actors().values()
     return [
@@ -218,11 +230,7 @@ def test_a_cluster_answers_32_clients_and_outlives_a_node(cluster, tmp_path):
             time.sleep(0.1)
 
     def wait_until(condition):
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            assert time.monotonic() < deadline
-            assert not any(client.done() and client.result() for client in clients)
-            time.sleep(0.2)
+        wait_for(lambda: condition() or any(client.done() and client.result() for client in clients))
 
     def each_gets_more():
         before = list(answered)
@@ -256,3 +264,18 @@ def test_a_handle_answers_and_raises_the_librarys_errors(cluster):
         weft.serve.run(encoder(), replicas=9)
     with pytest.raises(weft.NoDeviceError, match="no GPU"):
         weft.serve.run(encoder(), device="cuda")
+
+
+def test_a_model_can_be_replaced_while_its_replicas_hold_every_gpu(cluster, simulator, monkeypatch, caplog):
+    monkeypatch.setenv("LD_PRELOAD", str(simulator))
+    monkeypatch.setenv("WEFT_CACHE_DIR", "off")
+    cluster[0].add_node(num_cpus=0, num_gpus=1, wait=False)
+    wait_for(lambda: ray.available_resources().get("GPU"))
+    feeds = sentence(np.random.default_rng(0))
+    for seed in (0, 1):
+        handle = weft.serve.run(encoder(seed), name="gpu", route="/gpu", samples=[feeds], max_batch_size=1)
+        expected = weft.Engine(encoder(seed), device="cpu").session().run(feeds)
+        assert_same(handle.infer.remote(feeds).result(), expected)
+        assert caplog.text.count("no GPU is free") == seed
+        wait_for(lambda: not ray.available_resources().get("GPU"))
+    weft.serve.delete("gpu")

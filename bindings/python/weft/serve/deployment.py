@@ -1,5 +1,6 @@
 """Making a model an application of Ray Serve, and ending it."""
 
+import logging
 import uuid
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -72,7 +73,7 @@ def run(
 ) -> DeploymentHandle[Any]:
     """Deploys a model, or replaces the one of that name, and waits until it answers. Call `ray.init` first.
 
-    Each replica gets a GPU if the cluster has any. The model is tuned on one of them, once.
+    Each replica gets a GPU if the cluster has any. The model is tuned on one that is free, once.
 
     Args:
         route: Where it answers HTTP requests.
@@ -92,11 +93,12 @@ def run(
     rows = max_batch_size if max_batch_size > 1 and has_batch(graph.inputs, graph.outputs) else 0
     resources = _choose_resources(replicas, options)
     contents: Any = saved(graph.save)
-    is_tuned = "num_gpus" in resources
-    if is_tuned:
-        contents = ray.get(
-            ray.remote(tune).options(num_gpus=1, num_cpus=0).remote(contents, samples, rows, options)
-        )
+    is_tuned = "num_gpus" in resources and ray.available_resources().get("GPU", 0) >= 1
+    if is_tuned:  # The worker ends after its call, and so frees the GPU.
+        task: Any = ray.remote(num_gpus=1, num_cpus=0, max_calls=1)(tune)
+        contents = ray.get(task.remote(contents, samples, rows, options))
+    elif "num_gpus" in resources:
+        logging.getLogger("weft").warning("no GPU is free to tune on, so each replica tunes for itself")
 
     store = f"{name}/{uuid.uuid4().hex}"
     placement = {"num_cpus": 0, "resources": {HEAD_NODE: 0.001}}

@@ -9,10 +9,10 @@ import numpy as np
 
 from weft._arrays import Port
 from weft.engine import Engine
-from weft.errors import ArgumentError, GraphError
+from weft.errors import ArgumentError, GraphError, OutOfMemoryError
 from weft.graph import load
 from weft.options import EngineOptions
-from weft.serve.batching import Arrays, padded_sizes
+from weft.serve.batching import Arrays, has_batch, padded_sizes
 
 # With no samples, each open dimension but the batch is tried at these sizes.
 # Tuning serves sizes within 4 times of each.
@@ -38,11 +38,16 @@ def saved(save: Callable[[Path], None]) -> bytes:
         return Path(folder, "model.weft").read_bytes()
 
 
-def _guess(inputs: Sequence[Port], size: int) -> Arrays:
-    return {
-        port.name: np.ones([dim if isinstance(dim, int) else size for dim in port.shape or ()], port.dtype)
-        for port in inputs
-    }
+def _guess(engine: Engine, size: int) -> Arrays:
+    rows = 1 if has_batch(engine.inputs, engine.outputs) else size
+
+    def shape(port: Port) -> list[int]:
+        return [
+            dim if isinstance(dim, int) else size if axis else rows
+            for axis, dim in enumerate(port.shape or ())
+        ]
+
+    return {port.name: np.ones(shape(port), port.dtype) for port in engine.inputs}
 
 
 def _with_each_batch(sample: Arrays, max_batch_size: int) -> Iterator[Arrays]:
@@ -56,8 +61,8 @@ def _with_each_batch(sample: Arrays, max_batch_size: int) -> Iterator[Arrays]:
 def tune(model: bytes, samples: Sequence[Arrays], max_batch_size: int, options: EngineOptions) -> bytes:
     """The model with the tuning of this machine's GPU. It need not take a size that is only a guess."""
     engine = Engine(load(model), **options)
-    for sample in samples or [_guess(engine.inputs, size) for size in GUESSED_SIZES]:
-        with contextlib.nullcontext() if samples else contextlib.suppress(ArgumentError, GraphError):
+    for sample in samples or [_guess(engine, size) for size in GUESSED_SIZES]:
+        with contextlib.suppress(*(() if samples else (ArgumentError, GraphError, OutOfMemoryError))):
             for feeds in _with_each_batch(sample, max_batch_size):
                 engine.session().add_bucket(feeds)
     return saved(engine.save)
