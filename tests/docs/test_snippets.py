@@ -20,8 +20,8 @@ import onnx
 import pytest
 from markdown_pages import ROOT, blocks
 
-GUIDES = "auditing decoders embedding graphs onnx performance precision serving training troubleshooting"
-PAGES = ["README.md", "docs/start/install.md", *(f"docs/guides/{name}.md" for name in GUIDES.split())]
+GUIDES = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/guides/*.md"))
+PAGES = ["README.md", "docs/start/install.md", *GUIDES]
 RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 SECONDS_FOR_A_BLOCK = 300
 
