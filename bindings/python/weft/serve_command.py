@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -33,12 +34,20 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.detach and not arguments.address:
         parser.error("--detach needs --address")
+    if not 0 < arguments.port < 1 << 16:
+        parser.error("--port must be from 1 to 65535")
     return arguments
+
+
+def check_port(host: str, port: int) -> None:
+    """Ray Serve would retry a port that is taken for ever."""
+    socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
 
 
 def serve(arguments: argparse.Namespace) -> None:
     graph = weft.load(arguments.model)
     if not arguments.address:
+        check_port(arguments.host, arguments.port)
         # Ray reads these as it is imported. Despite its name, the first keeps Ray's own ports on loopback.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -46,7 +55,7 @@ def serve(arguments: argparse.Namespace) -> None:
 
     from weft.serve import delete, run, wire
 
-    samples = [wire.decode(path.read_bytes()) for path in arguments.sample]
+    samples = [wire.decode(path.read_bytes(), str(path)) for path in arguments.sample]
     ray.init(arguments.address or "local", include_dashboard=False, logging_level=logging.WARNING)
     ray.serve.start(http_options={"host": arguments.host, "port": arguments.port}, proxy_location="EveryNode")
     names = ("name", "route", "replicas", "max_batch_size", "batch_wait", "device", "precision", "threads")

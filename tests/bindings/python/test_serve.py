@@ -4,6 +4,7 @@ import io
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -180,6 +181,33 @@ def test_one_command_serves_on_this_machine_and_only_on_loopback(tmp_path):
     finally:
         command.process.send_signal(signal.SIGINT)
         assert command.process.wait(PATIENCE) == 0
+
+
+def test_the_command_names_a_port_that_is_taken_and_a_sample_that_is_damaged(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(encoder())
+    (tmp_path / "s.npz").write_bytes(b"PK")
+    with socket.create_server((HOST, 0)) as taken:
+        for port, words in [
+            (taken.getsockname()[1], "already in use"),
+            (*free_ports(1), "s.npz is no valid"),
+        ]:
+            command = [
+                sys.executable,
+                "-m",
+                "weft.serve_command",
+                "m.onnx",
+                f"--port={port}",
+                "--sample=s.npz",
+            ]
+            result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
+            assert result.returncode == 1
+            assert words in result.stderr
+
+
+@pytest.mark.parametrize("options", [{"route": "x"}, {"route": "/x/"}, {"batch_wait": -1}, {"replicas": 0}])
+def test_a_bad_option_is_refused_before_anything_is_deployed(options):
+    with pytest.raises(weft.ArgumentError, match=next(iter(options))):
+        weft.serve.run(encoder(), **options)
 
 
 @pytest.fixture(scope="module")

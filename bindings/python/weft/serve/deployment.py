@@ -1,6 +1,8 @@
 """Making a model an application of Ray Serve, and ending it."""
 
 import logging
+import math
+import re
 import uuid
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -85,6 +87,10 @@ def run(
     to_structure(options)
     if natural("replicas", replicas) < 1 or natural("max_batch_size", max_batch_size) < 1:
         raise ArgumentError("replicas and max_batch_size must be at least 1")
+    if not re.fullmatch(r"/|(/[^/{}]+)+", route):
+        raise ArgumentError(f'the route "{route}" must be a path such as / or /models/encoder')
+    if not 0 <= batch_wait < math.inf:
+        raise ArgumentError("batch_wait must be 0 or more seconds")
     graph = as_graph(model)
     if lib.graph_state_count(graph._handle):
         raise UnsupportedError(

@@ -18,7 +18,7 @@ def form_of(body: bytes) -> str:
     return NPZ if body.startswith(b"PK") else JSON
 
 
-def decode(body: bytes) -> dict[str, Any]:
+def decode(body: bytes, subject: str = "the body") -> dict[str, Any]:
     try:
         if form_of(body) == JSON:
             feeds = json.loads(body)
@@ -30,7 +30,7 @@ def decode(body: bytes) -> dict[str, Any]:
                 raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MiB")
             return dict(file)
     except Exception as error:  # The readers have many ways to say that it is damaged.
-        raise ArgumentError(f"the body is no valid JSON or .npz: {error}") from None
+        raise ArgumentError(f"{subject} is no valid JSON or .npz: {error}") from None
 
 
 def encode(arrays: Arrays, form: str) -> bytes:
