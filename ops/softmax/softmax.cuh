@@ -88,10 +88,15 @@ struct masked_rows {
   T *output;
   i64 rows, width, stride;
 
-  __device__ __forceinline__ void run() const {
+  __device__ __forceinline__ i64 fetch() const {
     i64 row = team<32>::item();
-    if (row >= rows) return;
     i64 start = row / stride * stride * width + row % stride;
+    settle(input, start);
+    return start;
+  }
+
+  __device__ __forceinline__ void run(i64 start) const {
+    if (team<32>::item() >= rows) return;
     for (i64 done = 0; done < width; done += 32) {
       i64 i = min(done + team<32>::member(), width - 1);
       if (team<32>::sum(widen(input[start + i * stride]) != negative_infinity<f32>() ? 1 : 0)) return;
