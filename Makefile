@@ -198,7 +198,7 @@ lint-packages: packages
 
 .deps/onnx/ready: scripts/requirements-tools.txt | packages
 	python3 -m venv --clear .deps/onnx
-	.deps/onnx/bin/pip install --disable-pip-version-check --quiet --no-deps --target .deps/onnx -c $< onnx
+	.deps/onnx/bin/pip install --disable-pip-version-check --quiet --no-deps --target .deps/onnx $$(grep ^onnx== $<)
 	touch $@
 
 .deps/triton/ready: scripts/requirements-triton.txt | packages
