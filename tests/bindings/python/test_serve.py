@@ -1,5 +1,6 @@
 """Ray Serve, as a cluster of two nodes on this machine."""
 
+import contextlib
 import io
 import json
 import os
@@ -27,11 +28,11 @@ import weft
 import weft.serve
 from serving_models import WORDS, assert_same, encoder, sentence
 from triton_server import HOST, free_ports
+from waiting import PATIENCE, wait_for
 from weft.serve import wire
 from weft.serve.batching import Batcher, has_batch, padded_sizes
 
 ALONE = weft.Engine(encoder(), device="cpu").session()
-PATIENCE = 180
 
 
 def post(url, body):
@@ -173,10 +174,11 @@ def test_one_command_serves_on_this_machine_and_only_on_loopback(tmp_path):
             assert status == 400
             assert words in json.loads(reply)["error"]
         assert json.loads(post(command.url, None)[1])["inputs"][0]["shape"] == ["batch", "length"]
-        family = psutil.Process(command.process.pid).children(recursive=True)
-        sockets = [
-            each for process in family for each in process.net_connections() if each.status == "LISTEN"
-        ]
+        sockets = []
+        for process in psutil.Process(command.process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):  # Ray ends its idle workers.
+                sockets += [each for each in process.net_connections() if each.status == "LISTEN"]
+        assert sockets
         assert {each.laddr.ip.removeprefix("::ffff:") for each in sockets} <= {HOST, "::1"}
     finally:
         command.process.send_signal(signal.SIGINT)
@@ -220,13 +222,6 @@ def cluster():
     finally:
         ray.shutdown()
         nodes.shutdown()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def replica_nodes():

@@ -11,6 +11,7 @@ from tritonclient.utils import InferenceServerException, shared_memory
 
 import weft
 from serving_models import WORDS, assert_same, encoder, sentence
+from waiting import wait_for
 
 BATCHED = 'backend: "weft" max_batch_size: 16 dynamic_batching { max_queue_delay_microseconds: 2000 }\n'
 BUCKETS = 'parameters { key: "shape_buckets" value: { string_value: "length=8,16" } }\n'
@@ -86,7 +87,18 @@ def test_a_large_input_that_comes_in_several_buffers_is_whole(server, connect, n
     assert_same(connect("http").infer(name, feeds), weft.Engine(encoder()).session().run(feeds))
 
 
-def test_shared_memory_is_read_and_written(server, connect, name):
+def can_unregister(client, region):
+    """Triton 2.51 holds a region for a moment after it has answered, whatever the back end."""
+    try:
+        client.native.unregister_system_shared_memory(region)
+    except InferenceServerException as error:
+        if "currently in use" in error.message():
+            return False
+        raise
+    return True
+
+
+def test_shared_memory_is_read_written_and_released(server, connect, name):
     server.load(name, BATCHED, {"1/model.onnx": encoder()})
     client, feeds = connect(), sentence(np.random.default_rng(0), 1, 4)
     key = f"/weft-test-{server.process.pid}"
@@ -100,7 +112,7 @@ def test_shared_memory_is_read_and_written(server, connect, name):
             port.set_shared_memory(name, 32, 32 * index)
         client.native.infer(name, inputs, outputs=[output])
         got = shared_memory.get_contents_as_numpy(region, np.float32, [1, 8], 64).copy()
-        client.native.unregister_system_shared_memory(name)
+        wait_for(lambda: can_unregister(client, name))
     finally:
         shared_memory.destroy_shared_memory_region(region)
     assert (got == weft.Engine(encoder()).session().run(feeds)["total"]).all()
