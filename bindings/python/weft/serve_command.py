@@ -51,13 +51,18 @@ def serve(arguments: argparse.Namespace) -> None:
         # Ray reads these as it is imported. Despite its name, the first keeps Ray's own ports on loopback.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.setdefault("RAY_worker_niceness", "0")  # At Ray's 15, other work starves it.
     import ray.serve
 
     from weft.serve import delete, run, wire
 
     samples = [wire.decode(path.read_bytes(), str(path)) for path in arguments.sample]
     ray.init(arguments.address or "local", include_dashboard=False, logging_level=logging.WARNING)
-    ray.serve.start(http_options={"host": arguments.host, "port": arguments.port}, proxy_location="EveryNode")
+    http = {"host": arguments.host, "port": arguments.port}
+    try:
+        ray.serve.start(http_options=http, proxy_location="EveryNode")
+    except ray.exceptions.RayError as error:
+        raise OSError(f"Ray Serve's HTTP proxy did not start: {error}") from error
     names = ("name", "route", "replicas", "max_batch_size", "batch_wait", "device", "precision", "threads")
     run(graph, samples=samples, **{name: getattr(arguments, name) for name in names})
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 # Ray reads these as it is imported. The first keeps its own ports on loopback.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
 import numpy as np
 import psutil
@@ -156,7 +157,7 @@ class Command:
         model.unlink()
 
 
-def test_one_command_serves_on_this_machine_and_only_on_loopback(tmp_path):
+def test_one_command_serves_on_this_machine_at_full_priority_and_only_on_loopback(tmp_path):
     command = Command(tmp_path)
     try:
         feeds = sentence(np.random.default_rng(0), 2)
@@ -177,6 +178,7 @@ def test_one_command_serves_on_this_machine_and_only_on_loopback(tmp_path):
         sockets = []
         for process in psutil.Process(command.process.pid).children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):  # Ray ends its idle workers.
+                assert process.nice() == psutil.Process().nice()
                 sockets += [each for each in process.net_connections() if each.status == "LISTEN"]
         assert sockets
         assert {each.laddr.ip.removeprefix("::ffff:") for each in sockets} <= {HOST, "::1"}
