@@ -1,8 +1,11 @@
 // 3x3 convolution by Winograd's F(2x2, 3x3): a tile of 2x2 outputs takes 16 products for each channel instead of 36.
 // Its transforms only add, subtract and halve, so it rounds about as a direct sum does, and an input reaches no output
-// that the definition does not connect it to. Larger tiles save more, but lose digits.
+// that the definition does not connect it to. Larger tiles save more, but lose digits. A tile that is not finite is
+// summed again by the definition, as the transforms subtract an infinity from itself.
 //
 // Each panel of filters is packed as [16 places][channels][panel].
+#include <float.h>
+
 #include "ops/conv/conv.h"
 #include "ops/cpu.h"
 #include "ops/product/pack.h"
@@ -41,6 +44,24 @@ WEFT_INLINE void advance(const winograd_t *self, corner_t *corner) {
   *corner = (corner_t){corner->image + 1, 0, 0};
 }
 
+// What a panel of filters is applied to.
+typedef struct source {
+  const float *x, *zeros, *panel;
+  int64_t panel_pitch;
+} source_t;
+
+WEFT_INLINE void find_pixels(const winograd_t *self, const source_t *source, corner_t corner, const float **pixels) {
+  const weft_window_axis_t *axes = self->sliding.window.axes;
+  WEFT_UNROLL for (int place = 0; place < PLACES; place++) {
+    int64_t row = corner.row - axes[1].before + place / SIDE;
+    int64_t column = corner.column - axes[2].before + place % SIDE;
+    bool is_inside = (uint64_t)row < (uint64_t)axes[1].input && (uint64_t)column < (uint64_t)axes[2].input;
+    pixels[place] = is_inside ? source->x + corner.image * self->sliding.image_stride + row * self->sliding.strides[1] +
+                                    column * self->sliding.strides[2]
+                              : source->zeros;
+  }
+}
+
 WEFT_INLINE void transform_vector(const float *const *pixels, int64_t channel, int64_t count, float *to,
                                   int64_t stride) {
   weft_vector_t d[SIDE][SIDE];
@@ -55,20 +76,11 @@ WEFT_INLINE void transform_vector(const float *const *pixels, int64_t channel, i
   }
 }
 
-static void transform_inputs(const winograd_t *self, const float *x, weft_range_t tiles, float *zeros, float *to) {
-  const weft_window_axis_t *axes = self->sliding.window.axes;
-  memset(zeros, 0, self->channels * sizeof *zeros);
+static void transform_inputs(const winograd_t *self, const source_t *source, weft_range_t tiles, float *to) {
   corner_t corner = corner_of(self, tiles.first);
   for (int64_t tile = 0; tile < tiles.count; tile++, to += self->pitch, advance(self, &corner)) {
     const float *pixels[PLACES];
-    WEFT_UNROLL for (int place = 0; place < PLACES; place++) {
-      int64_t row = corner.row - axes[1].before + place / SIDE;
-      int64_t column = corner.column - axes[2].before + place % SIDE;
-      bool is_inside = (uint64_t)row < (uint64_t)axes[1].input && (uint64_t)column < (uint64_t)axes[2].input;
-      pixels[place] = is_inside ? x + corner.image * self->sliding.image_stride + row * self->sliding.strides[1] +
-                                      column * self->sliding.strides[2]
-                                : zeros;
-    }
+    find_pixels(self, source, corner, pixels);
     int64_t c = 0;
     for (; c + WEFT_LANES <= self->channels; c += WEFT_LANES)
       transform_vector(pixels, c, WEFT_LANES, to, self->place_stride);
@@ -76,9 +88,41 @@ static void transform_inputs(const winograd_t *self, const float *x, weft_range_
   }
 }
 
+// Undoes pack_task(). A tap of zero comes back as zero, since that decides between NaN and an infinity.
+WEFT_INLINE void unpack_taps(const float *packed, int64_t stride, weft_vector_t g[3][3]) {
+  weft_vector_t h[3][SIDE];
+  weft_vector_t largest = {0};
+  WEFT_UNROLL for (int64_t j = 0; j < SIDE; j++) {
+    weft_vector_t u[SIDE];
+    WEFT_UNROLL for (int64_t i = 0; i < SIDE; i++) {
+      u[i] = weft_load(packed + (i * SIDE + j) * stride);
+      largest = weft_larger(largest, weft_larger(u[i], -u[i]));
+    }
+    h[0][j] = u[0], h[1][j] = u[1] - u[2], h[2][j] = u[3];
+  }
+  WEFT_UNROLL for (int i = 0; i < 3; i++) g[i][0] = h[i][0], g[i][1] = h[i][1] - h[i][2], g[i][2] = h[i][3];
+  weft_vector_t rounding = 4 * FLT_EPSILON * largest;
+  g[1][1] = weft_select((g[1][1] < rounding) & (g[1][1] > -rounding), (weft_vector_t){0}, g[1][1]);
+}
+
+static __attribute__((noinline)) void sum_by_definition(const winograd_t *self, const source_t *source, corner_t corner,
+                                                        int64_t column, weft_vector_t y[4]) {
+  const float *pixels[PLACES];
+  find_pixels(self, source, corner, pixels);
+  for (int64_t channel = 0; channel < self->channels; channel++) {
+    weft_vector_t g[3][3];
+    unpack_taps(source->panel + channel * source->panel_pitch + column, self->channels * source->panel_pitch, g);
+    WEFT_UNROLL for (int tap = 0; tap < TAPS; tap++) {
+      WEFT_UNROLL for (int i = 0; i < 4; i++) {
+        y[i] += g[tap / 3][tap % 3] * pixels[(i / 2 + tap / 3) * SIDE + i % 2 + tap % 3][channel];
+      }
+    }
+  }
+}
+
 // `to` starts at pixel 0 and the panel's first column.
-static void transform_sums(const winograd_t *self, const float *sums, weft_range_t tiles, int64_t columns,
-                           weft_destination_t to) {
+static void transform_sums(const winograd_t *self, const source_t *source, const float *sums, weft_range_t tiles,
+                           int64_t columns, weft_destination_t to) {
   int64_t height = self->sliding.window.axes[1].output;
   int64_t width = self->sliding.window.axes[2].output;
   int64_t stride = self->sums_stride;
@@ -94,14 +138,18 @@ static void transform_sums(const winograd_t *self, const float *sums, weft_range
         WEFT_UNROLL for (int64_t i = 0; i < SIDE; i++) m[i] = weft_load(sums + (i * SIDE + j) * stride + c);
         s[0][j] = m[0] + m[1] + m[2], s[1][j] = m[1] - m[2] - m[3];
       }
-      WEFT_UNROLL for (int i = 0; i < 2; i++) {
-        weft_vector_t y[] = {s[i][0] + s[i][1] + s[i][2], s[i][1] - s[i][2] - s[i][3]};
-        WEFT_UNROLL for (int j = 0; j < 2; j++) {
-          if (corner.row + i == height || corner.column + j == width) continue;
-          int64_t pixel = first + i * width + j;
-          weft_finish_vector(&finish, y[j] + bias, weft_any_rows_from(to.residual, pixel, c).data,
-                             to.output.data + pixel * to.output.pitch + c, columns - c);
-        }
+      weft_vector_t y[] = {s[0][0] + s[0][1] + s[0][2], s[0][1] - s[0][2] - s[0][3], s[1][0] + s[1][1] + s[1][2],
+                           s[1][1] - s[1][2] - s[1][3]};
+      if (__builtin_expect(!isfinite(weft_lane_sum(y[0] + y[1] + (y[2] + y[3]))), false)) {
+        weft_vector_t direct[4] = {0};
+        sum_by_definition(self, source, corner, c, direct);
+        WEFT_UNROLL for (int i = 0; i < 4; i++) y[i] = weft_select(y[i] * 0 == 0, y[i], direct[i]);
+      }
+      WEFT_UNROLL for (int i = 0; i < 4; i++) {
+        if (corner.row + i / 2 == height || corner.column + i % 2 == width) continue;
+        int64_t pixel = first + i / 2 * width + i % 2;
+        weft_finish_vector(&finish, y[i] + bias, weft_any_rows_from(to.residual, pixel, c).data,
+                           to.output.data + pixel * to.output.pitch + c, columns - c);
       }
     }
   }
@@ -129,13 +177,17 @@ static void winograd_task(const void *parameters, weft_task_t *task) {
   weft_range_t columns = weft_part(&self->columns, task->index % self->columns.parts);
   float *inputs = task->scratch;
   float *sums = inputs + PLACES * self->place_stride;
-  if (task->held != block) transform_inputs(self, task->operands[0], tiles, sums + PLACES * self->sums_stride, inputs);
+  source_t source = {.x = task->operands[0],
+                     .zeros = memset(sums + PLACES * self->sums_stride, 0, self->channels * sizeof(float))};
+  if (task->held != block) transform_inputs(self, &source, tiles, inputs);
   task->held = block;
   weft_destination_t to = weft_destination_of(&self->finish, task, self->residual_pitch, self->output_pitch);
   const float *panel = (const float *)task->operands[1] + columns.first * PLACES * self->channels;
   for (int64_t column = columns.first, end = column + columns.count; column < end; column += WEFT_PANEL) {
     weft_panel_product_t product = {
         .rows = tiles.count, .depth = self->channels, .columns = weft_panel_pitch(end - column)};
+    source.panel = panel;
+    source.panel_pitch = product.columns;
     for (int64_t place = 0; place < PLACES; place++) {
       product.a = (weft_rows_t){inputs + place * self->place_stride, self->pitch};
       product.output = (weft_rows_t){sums + place * self->sums_stride, WEFT_PANEL};
@@ -143,7 +195,7 @@ static void winograd_task(const void *parameters, weft_task_t *task) {
       product.ahead = panel += product.columns * self->channels;
       weft_multiply_panel(&product);
     }
-    transform_sums(self, sums, tiles, WEFT_MIN(end - column, WEFT_PANEL),
+    transform_sums(self, &source, sums, tiles, WEFT_MIN(end - column, WEFT_PANEL),
                    weft_destination_from(&self->finish, &to, 0, column));
   }
   to = weft_destination_from(&self->finish, &to, 0, columns.first);
