@@ -77,12 +77,8 @@ weft_status_t weft_tensor_compare(const weft_tensor_t *tensor, const weft_tensor
                                   weft_finding_t *out_finding) {
   WEFT_REQUIRE(tensor && reference && subject && out_finding, WEFT_ERROR_ARGUMENT, "an argument is NULL");
   *out_finding = (weft_finding_t){0};
-  const weft_tensor_t *both[] = {tensor, reference};
-  for (size_t i = 0; i < 2; i++) {
-    int64_t count = weft_type_count(&both[i]->type);
-    WEFT_REQUIRE(count >= 0 && weft_dtype_size(both[i]->type.dtype) && (both[i]->data || !count), WEFT_ERROR_ARGUMENT,
-                 "%s: a tensor has no data, or a type that is not fully known", subject);
-  }
+  WEFT_REQUIRE(weft_tensor_check(tensor) == WEFT_OK && weft_tensor_check(reference) == WEFT_OK, WEFT_ERROR_ARGUMENT,
+               "%s: a tensor has no data, or a type that is not fully known", subject);
   weft_yardstick_t yardstick = weft_yardstick_of(NULL);
   weft_measure(tensor, reference, &yardstick, subject, out_finding);
   return WEFT_OK;
