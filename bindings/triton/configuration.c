@@ -161,10 +161,7 @@ static weft_status_t check_entry(const model_t *model, const json_t *entry, cons
 
 // Padding must be cut from an output again, so each of its open axes must be known to follow an input's.
 static weft_status_t check_padding(const model_t *model, const port_t *output) {
-  bool is_clear = output->type.rank >= 0;
-  for (int32_t axis = 0; axis < output->type.rank; axis++)
-    is_clear &= output->type.dims[axis] >= 0 || output->axes[axis] != AXIS_UNKNOWN;
-  REQUIRE(is_clear || !model->parameters.dimension_count,
+  REQUIRE(port_has_clear_shape(output) || !model->parameters.dimension_count,
           "shape_buckets: the output \"%s\" has an axis that follows no input's, so padding could not be cut from it",
           output->name);
   return WEFT_OK;

@@ -47,11 +47,14 @@ static int64_t probe_size(int follows, int probe) {
   return probe < PAIR ? 32 * size : size + 2;
 }
 
-static bool is_clear(const port_t *output) {
-  bool is_known = output->type.dtype && output->type.rank >= 0;
-  for (int32_t axis = 0; axis < output->type.rank; axis++)
-    is_known &= output->type.dims[axis] >= 0 || output->axes[axis] != AXIS_UNKNOWN;
-  return is_known;
+static bool is_axis_clear(const port_t *port, int32_t axis) {
+  return port->type.dims[axis] >= 0 || port->axes[axis] != AXIS_UNKNOWN;
+}
+
+bool port_has_clear_shape(const port_t *port) {
+  bool is_clear = port->type.rank >= 0;
+  for (int32_t axis = 0; axis < port->type.rank; axis++) is_clear &= is_axis_clear(port, axis);
+  return is_clear;
 }
 
 // In a graph with stages, a size that both probes give may still depend on the data.
@@ -61,7 +64,7 @@ static void learn(port_t *output, const weft_type_t *first, const weft_type_t *s
   output->type.dtype = first->dtype;
   output->type.rank = first->rank;
   for (int32_t axis = 0; axis < first->rank; axis++) {
-    if (!is_new && (output->type.dims[axis] >= 0 || output->axes[axis] != AXIS_UNKNOWN)) continue;
+    if (!is_new && is_axis_clear(output, axis)) continue;
     bool is_fixed = !has_stages && first->dims[axis] == second->dims[axis];
     output->type.dims[axis] = is_fixed ? first->dims[axis] : WEFT_DIM_UNKNOWN;
     output->axes[axis] = AXIS_UNKNOWN;
@@ -122,7 +125,7 @@ weft_status_t ports_read(const weft_graph_t *graph, const parameters_t *paramete
   for (size_t i = 0; i < input_count; i++) TRY(read_port(graph, parameters, true, i, &out_ports->inputs[i]));
   for (size_t i = 0; i < output_count; i++) {
     TRY(read_port(graph, parameters, false, i, &out_ports->outputs[i]));
-    are_clear &= is_clear(&out_ports->outputs[i]);
+    are_clear &= out_ports->outputs[i].type.dtype && port_has_clear_shape(&out_ports->outputs[i]);
   }
   TRY(check_dimensions(out_ports, parameters));
   // The model need not take any of these sizes. The configuration must then say what the probes could not.

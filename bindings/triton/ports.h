@@ -22,6 +22,9 @@ typedef struct ports {
 weft_status_t ports_read(const weft_graph_t *graph, const parameters_t *parameters, ports_t *out_ports);
 void ports_free(ports_t *ports);
 
+// Its rank is known, and each axis is fixed or follows an input's.
+bool port_has_clear_shape(const port_t *port);
+
 // NULL if there is none.
 port_t *ports_find(port_t *ports, size_t count, const char *name);
 
