@@ -100,6 +100,10 @@ static weft_status_t copy_box(const batch_t *batch, piece_t to, piece_t from, co
 }
 
 static weft_status_t fill_with_zeros(const batch_t *batch, piece_t piece) {
+  if (piece.gpu < 0) {
+    memset(piece.tensor.data, 0, weft_type_bytes(&piece.tensor.type));
+    return WEFT_OK;
+  }
   piece_t zeros = {{piece.tensor.type, calloc(weft_type_bytes(&piece.tensor.type) + 1, 1)}, -1};
   CHECK_MEMORY(zeros.tensor.data);
   weft_status_t status = copy_box(batch, piece, zeros, &piece.tensor.type, 0);

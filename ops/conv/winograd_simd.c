@@ -177,9 +177,12 @@ static void winograd_task(const void *parameters, weft_task_t *task) {
   weft_range_t columns = weft_part(&self->columns, task->index % self->columns.parts);
   float *inputs = task->scratch;
   float *sums = inputs + PLACES * self->place_stride;
-  source_t source = {.x = task->operands[0],
-                     .zeros = memset(sums + PLACES * self->sums_stride, 0, self->channels * sizeof(float))};
-  if (task->held != block) transform_inputs(self, &source, tiles, inputs);
+  float *zeros = sums + PLACES * self->sums_stride;
+  source_t source = {.x = task->operands[0], .zeros = zeros};
+  if (task->held != block) {
+    memset(zeros, 0, self->channels * sizeof *zeros);
+    transform_inputs(self, &source, tiles, inputs);
+  }
   task->held = block;
   weft_destination_t to = weft_destination_of(&self->finish, task, self->residual_pitch, self->output_pitch);
   const float *panel = (const float *)task->operands[1] + columns.first * PLACES * self->channels;

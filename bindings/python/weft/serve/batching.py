@@ -41,10 +41,11 @@ class Batcher:
 
     def answer(self, requests: Sequence[Arrays]) -> list[Arrays | Error]:
         groups: defaultdict[object, list[list[int]]] = defaultdict(lambda: [[]])
+        rows = [_rows(request) for request in requests]
         for index, request in enumerate(requests):
             shapes = frozenset((name, x.dtype, x.shape[1:]) for name, x in request.items())
-            batches = groups[shapes if 0 < _rows(request) <= self._most else index]
-            if batches[-1] and sum(_rows(requests[i]) for i in (*batches[-1], index)) > self._most:
+            batches = groups[shapes if 0 < rows[index] <= self._most else index]
+            if batches[-1] and sum(rows[i] for i in (*batches[-1], index)) > self._most:
                 batches.append([])
             batches[-1].append(index)
         answers: dict[int, Arrays | Error] = {}
