@@ -8,7 +8,7 @@ import subprocess
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,9 +59,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(
-    folder: Path, backends: Path, options: Sequence[str] = (), environment: Mapping[str, str] | None = None
-) -> Iterator[Server]:
+def serving(folder: Path, backends: Path, environment: Mapping[str, str] | None = None) -> Iterator[Server]:
     """A server with an empty repository in `folder`, where its log goes too."""
     ports = dict(zip(("http", "grpc", "metrics"), free_ports(3), strict=True))
     repository, log = folder / "models", folder / "triton.log"
@@ -71,7 +69,7 @@ def serving(
         f"--model-repository={repository}",
         f"--backend-directory={backends}",
     ]
-    command += ["--model-control-mode=explicit", "--exit-timeout-secs=1", *options]
+    command += ["--model-control-mode=explicit", "--exit-timeout-secs=1"]
     for service, port in ports.items():
         command += [f"--{service}-address={HOST}", f"--{service}-port={port}"]
     variables = {**os.environ, "WEFT_CACHE_DIR": "off", **(environment or {})}

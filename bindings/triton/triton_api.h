@@ -98,7 +98,6 @@ triton_error_t *TRITONBACKEND_ResponseOutput(triton_response_t *response, triton
                                              const char *name, triton_dtype_t dtype, const int64_t *dims,
                                              uint32_t rank);
 triton_error_t *TRITONBACKEND_ResponseSend(triton_response_t *response, uint32_t flags, triton_error_t *borrowed);
-triton_error_t *TRITONBACKEND_ResponseDelete(triton_response_t *response);
 
 triton_error_t *TRITONBACKEND_StateNew(triton_state_t **out_state, triton_request_t *request, const char *name,
                                        triton_dtype_t dtype, const int64_t *dims, uint32_t rank);
