@@ -4,12 +4,11 @@
 #include "tests/support/running.h"
 
 TEST(float_state, long_doubles_work_after_a_search) {
-  static const char *const instruction_sets[] = {"baseline", "avx2", "avx512"};
   weft_graph_t *graph = test_graph();
   weft_value_t x = weft_graph_input(graph, "x", WEFT_TYPE(WEFT_F32, 2, 3, 1));
   weft_graph_output(graph, "y", TEST_NODE(graph, "arg_max", WEFT_ATTRIBUTES(WEFT_INT("axis", 1)), x));
-  for (size_t i = 0; i < WEFT_COUNT(instruction_sets); i++) {
-    setenv("WEFT_CPU_INSTRUCTIONS", instruction_sets[i], true);
+  for (size_t i = 0; i < WEFT_COUNT(test_instruction_sets); i++) {
+    setenv("WEFT_CPU_INSTRUCTIONS", test_instruction_sets[i], true);
     weft_session_destroy(test_run(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .threads = 1), 1));
     volatile long double three = 3;
     EXPECT_NEAR((double)(three * three), 9, 0);

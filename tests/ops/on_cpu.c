@@ -49,14 +49,13 @@ static void expect_agreement(const batch_t *batch, weft_session_t *oracle, const
 }
 
 void batch_test_cpu(const void *family) {
-  static const char *const instruction_sets[] = {"baseline", "avx2", "avx512"};
   batch_t batch = batch_create(family);
   weft_engine_t *reference;
   weft_session_t *oracle = NULL;
   if (EXPECT_OK(weft_engine_create(batch.formulas.graph, TEST_OPTIONS(.device = WEFT_DEVICE_REFERENCE), &reference)) &&
       EXPECT_OK(batch_run(&batch, reference, &oracle))) {
-    for (size_t i = 0; i < WEFT_COUNT(instruction_sets); i++) {
-      setenv("WEFT_CPU_INSTRUCTIONS", instruction_sets[i], true);
+    for (size_t i = 0; i < WEFT_COUNT(test_instruction_sets); i++) {
+      setenv("WEFT_CPU_INSTRUCTIONS", test_instruction_sets[i], true);
       expect_agreement(&batch, oracle, TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .threads = 1));
       expect_agreement(&batch, oracle, TEST_OPTIONS(.device = WEFT_DEVICE_CPU, .threads = 3));
     }

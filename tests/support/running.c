@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+const char *const test_instruction_sets[] = {"baseline", "avx2", "avx512"};
+
 weft_session_t *test_session(const weft_graph_t *graph, const weft_engine_options_t *options) {
   weft_engine_options_t chosen = *options;
   if (chosen.device == WEFT_DEVICE_AUTO) chosen.device = WEFT_DEVICE_REFERENCE;

@@ -13,6 +13,9 @@
 #define TEST_F32_ERROR 1e-5
 #define TEST_F16_ERROR 1e-2
 
+// The values of WEFT_CPU_INSTRUCTIONS.
+extern const char *const test_instruction_sets[3];
+
 // A session on an engine of its own. NULL on failure.
 weft_session_t *test_session(const weft_graph_t *graph, const weft_engine_options_t *options);
 

@@ -5,8 +5,6 @@
 
 enum { COUNT = 1 << 16 };
 
-static const char *const instruction_sets[] = {"baseline", "avx2", "avx512"};
-
 // Each error is relative, but below `smallest` nothing is asked. Destroys the graph.
 static void expect_close(weft_graph_t *graph, const char *what, const weft_tensor_t *x, double within,
                          double smallest) {
@@ -14,8 +12,8 @@ static void expect_close(weft_graph_t *graph, const char *what, const weft_tenso
   weft_tensor_t want;
   ASSERT_OK(weft_session_set_input(oracle, "x0", x) || weft_session_run(oracle) ||
             weft_session_output(oracle, 0, &want));
-  for (size_t set = 0; set < WEFT_COUNT(instruction_sets); set++) {
-    setenv("WEFT_CPU_INSTRUCTIONS", instruction_sets[set], true);
+  for (size_t set = 0; set < WEFT_COUNT(test_instruction_sets); set++) {
+    setenv("WEFT_CPU_INSTRUCTIONS", test_instruction_sets[set], true);
     weft_session_t *session = test_session(graph, TEST_OPTIONS(.device = WEFT_DEVICE_CPU));
     weft_tensor_t got;
     bool is_close = EXPECT_OK(weft_session_set_input(session, "x0", x) || weft_session_run(session) ||
@@ -23,9 +21,9 @@ static void expect_close(weft_graph_t *graph, const char *what, const weft_tenso
     for (int64_t i = 0; is_close && i < COUNT; i++) {
       double a = weft_tensor_get(&got, i);
       double b = weft_tensor_get(&want, i);
-      is_close =
-          EXPECT_THAT(isfinite(b) ? fabs(a - b) <= within * fabs(b) + smallest : a == b || (isnan(a) && isnan(b)),
-                      "%s(%.9g) with %s is %.9g, not %.9g", what, weft_tensor_get(x, i), instruction_sets[set], a, b);
+      is_close = EXPECT_THAT(
+          isfinite(b) ? fabs(a - b) <= within * fabs(b) + smallest : a == b || (isnan(a) && isnan(b)),
+          "%s(%.9g) with %s is %.9g, not %.9g", what, weft_tensor_get(x, i), test_instruction_sets[set], a, b);
     }
     weft_session_destroy(session);
   }

@@ -51,9 +51,8 @@ static void check(weft_type_t type, int64_t filters, int64_t padding, bool has_t
 }
 
 TEST(cpu_winograd, gives_the_infinities_of_the_definition) {
-  static const char *const instruction_sets[] = {"baseline", "avx2", "avx512"};
-  for (size_t i = 0; i < WEFT_COUNT(instruction_sets); i++) {
-    setenv("WEFT_CPU_INSTRUCTIONS", instruction_sets[i], true);
+  for (size_t i = 0; i < WEFT_COUNT(test_instruction_sets); i++) {
+    setenv("WEFT_CPU_INSTRUCTIONS", test_instruction_sets[i], true);
     check(F32(1, 16, 12, 12), 16, 1, false);
     check(F32(2, 19, 11, 13), 83, 0, false);
     check(F32(1, 24, 9, 15), 37, 1, true);
